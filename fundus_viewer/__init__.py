@@ -1,0 +1,1 @@
+"""Outline geographic atrophy over an eye's visits and measure its growth."""

@@ -1,0 +1,1 @@
+"""What a study holds, and the folder that it is kept in."""

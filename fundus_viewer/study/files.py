@@ -1,0 +1,61 @@
+"""The study's pixels, each in a PNG file that is named by their hash."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fundus_viewer.arrays import Pixels
+from fundus_viewer.errors import UserError
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that it is either complete and on the disk, or as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def as_png(pixels: Pixels) -> bytes:
+    return cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].tobytes()
+
+
+def hash_of(pixels: Pixels) -> str:
+    digest = hashlib.sha256(f"{pixels.dtype}{pixels.shape}".encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()
+
+
+class PixelFiles:
+    """Safe to use from several threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, name: str) -> Path:
+        return self._folder / name[:2] / f"{name}.png"
+
+    def add(self, pixels: Pixels) -> str:
+        name = hash_of(pixels)
+        if not self.path(name).exists():
+            write_whole(self.path(name), as_png(pixels))
+        return name
+
+    def read(self, name: str) -> Pixels:
+        content = np.fromfile(self.path(name), np.uint8)
+        pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if content.size else None
+        if pixels is None:
+            raise UserError(f"The study's image {self.path(name)} is damaged; restore it from a backup.")
+        pixels = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+        pixels.flags.writeable = False
+        return pixels

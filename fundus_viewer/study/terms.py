@@ -1,0 +1,48 @@
+"""The closed vocabularies of a study. Their values are stored, and written to tables."""
+
+from enum import StrEnum
+
+
+class Modality(StrEnum):
+    NIR = "NIR"
+    FAF = "FAF"
+    CFP = "CFP"
+
+
+class Eye(StrEnum):
+    OD = "OD"
+    OS = "OS"
+
+    @property
+    def in_words(self) -> str:
+        return "right eye" if self is Eye.OD else "left eye"
+
+
+class ScaleSource(StrEnum):
+    SHEET = "sheet"
+    HEADER = "header"
+    TYPED = "typed"
+    MARK = "mark"
+    ESTIMATED = "estimated"
+
+
+class Status(StrEnum):
+    PROPOSED = "proposed"
+    CORRECTED = "corrected"
+    SIGNED = "signed"
+
+
+class DiscStatus(StrEnum):
+    PROPOSED = "proposed"
+    WEAK = "weak"
+    """An accepted box, and the outline that was computed from it."""
+    EXACT = "exact"
+    """An outline that a reader drew, or marked as exact."""
+    ABSENT = "absent"
+
+
+class Target(StrEnum):
+    """What a method outlines."""
+
+    ATROPHY = "atrophy"
+    DISC = "disc"

@@ -1,0 +1,1 @@
+"""The built-in methods. They use the public interface in `fundus_viewer.methods`, like any other."""
