@@ -1,0 +1,1 @@
+"""Pure image functions: field of view, alignment, illumination."""

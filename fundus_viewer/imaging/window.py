@@ -1,0 +1,44 @@
+"""A square window on a scan, for work around one place such as the disc."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fundus_viewer.arrays import Affine, Array, Mask, Point
+from fundus_viewer.imaging.basics import sample, sample_mask
+
+
+@dataclass(frozen=True)
+class Window:
+    """`span` pixels of the file across, seen as `side` × `side` pixels."""
+
+    centre: Point
+    span: float
+    side: int
+    turn: float = 0.0
+
+    @property
+    def to_file(self) -> Affine:
+        cos, sin = np.array([np.cos(self.turn), np.sin(self.turn)]) * self.span / self.side
+        linear = np.array([[cos, -sin], [sin, cos]])
+        return np.vstack([np.column_stack([linear, self.centre - linear.sum(1) * (self.side - 1) / 2]), (0, 0, 1)])
+
+    def view(self, image: Array) -> Array:
+        """Averaged down from a finer sampling, so that a large image does not alias."""
+        fine = max(round(self.span / self.side), 1)
+        side = self.side * fine
+        sampled = sample(image, Window(self.centre, self.span, side, self.turn).to_file, (side, side))
+        return cv2.resize(sampled, (self.side, self.side), interpolation=cv2.INTER_AREA)
+
+    def view_mask(self, mask: Mask) -> Mask:
+        return sample_mask(mask, self.to_file, (self.side, self.side))
+
+    def share(self, mask: Mask) -> Array:
+        """How much of each of the window's pixels a mask covers."""
+        return self.view(mask.view(np.uint8) * np.uint8(255)).astype(np.float32) / 255
+
+    def restore(self, view: Array, shape: tuple[int, ...], to_file: Affine | None = None) -> Array:
+        """The window's content in an image of `shape`: the file, or one that `to_file` takes to the file."""
+        back = np.linalg.inv(self.to_file)
+        return sample(view, back if to_file is None else back @ to_file, shape)
