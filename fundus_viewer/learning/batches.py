@@ -1,0 +1,77 @@
+"""Training data that lives on the device, and its augmentation there.
+
+A sample is one stack of planes: the network's inputs, then its targets, then each target's weight.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fundus_viewer.arrays import Array
+
+
+class Pool:
+    """Samples of one size, drawn at random."""
+
+    def __init__(self, samples: Sequence[Array], device: torch.device) -> None:
+        self.samples = [self._stored(sample, device) for sample in samples]
+        self._device = device
+
+    @staticmethod
+    def _stored(sample: Array, device: torch.device) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(sample)).half().to(device)
+
+    def draw(self, count: int) -> Tensor:
+        return torch.stack([self.samples[n] for n in torch.randint(len(self.samples), (count,))]).float()
+
+
+class Stream(Pool):
+    """A pool that replaces its oldest samples, so that each is drawn `uses` times on average."""
+
+    def __init__(self, make: Callable[[], Array], device: torch.device, uses: float, capacity: int = 800) -> None:
+        super().__init__([make() for _ in range(16)], device)
+        self._make, self._uses, self._capacity, self._owed = make, uses, capacity, 0.0
+
+    def draw(self, count: int) -> Tensor:
+        self._owed += count / self._uses
+        while self._owed >= 1:
+            self._owed -= 1
+            self.samples = [*self.samples[1 - self._capacity :], self._stored(self._make(), self._device)]
+        return super().draw(count)
+
+
+def uniform(batch: Tensor, low: float, high: float) -> Tensor:
+    """One random number for each sample, shaped to multiply its planes."""
+    return torch.empty(len(batch), 1, 1, 1, device=batch.device).uniform_(low, high)
+
+
+def flip(batch: Tensor) -> Tensor:
+    """Mirror each sample at random: left and right eyes, and upper and lower halves, look alike."""
+    turns = ((), (1,), (2,), (1, 2))
+    return torch.stack([s.flip(turns[n]) for s, n in zip(batch, torch.randint(4, (len(batch),)), strict=True)])
+
+
+def warp(batch: Tensor, side: int, zoom: tuple[float, float], turn: float, shift: float) -> Tensor:
+    """Random square windows of `side` pixels, each `zoom` of the sample across.
+
+    `turn` is the largest rotation in radians, and `shift` the largest offset in half samples. What lies
+    beyond a sample is 0 on every plane, so it has no weight.
+    """
+    scale, angle = uniform(batch, *zoom).flatten(), uniform(batch, -turn, turn).flatten()
+    dx, dy = (uniform(batch, -shift, shift).flatten() for _ in "xy")
+    cos, sin = scale * angle.cos(), scale * angle.sin()
+    matrices = torch.stack([cos, -sin, dx, sin, cos, dy], dim=1).view(-1, 2, 3)
+    grid = functional.affine_grid(matrices, [len(batch), 1, side, side], align_corners=False)
+    return functional.grid_sample(batch, grid, align_corners=False)
+
+
+def outline_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Cross-entropy plus a soft Dice loss that stays defined for an image with nothing in it."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, weight)
+    probability = logits.sigmoid()
+    missed = ((probability - target).square() * weight).sum((2, 3))
+    size = ((probability.square() + target.square()) * weight).sum((2, 3))
+    return entropy + 0.5 * (missed / (size + 0.004 * logits[0, 0].numel())).mean()

@@ -1,0 +1,76 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fundus_viewer.errors import UserError
+from fundus_viewer.learning.devices import choose_device
+from fundus_viewer.learning.training import Training
+
+
+@dataclass(frozen=True)
+class Update:
+    """One loss, and the optimisers that follow it."""
+
+    loss: Callable[[Tensor], Tensor]
+    optimisers: Sequence[torch.optim.Optimizer]
+
+
+def begin(training: Training) -> torch.device:
+    """Seed torch and choose the device. Call it before building the network and its data."""
+    torch.manual_seed(training.seed)
+    return choose_device(training.device)
+
+
+def fit(
+    network: nn.Module,
+    updates: Sequence[Update],
+    draw: Callable[[int], Tensor],
+    batch: int,
+    steps: int,
+    training: Training,
+    anneal: bool = True,
+) -> None:
+    """Make each update in turn on every batch that `draw(size)` gives.
+
+    With `anneal` the learning rates warm up briefly and fall to zero. A CUDA device that has bfloat16
+    trains in mixed precision. When a device runs out of memory the batch is halved.
+    """
+    device = next(network.parameters()).device
+    mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    groups = [(g, g["lr"]) for update in updates for o in update.optimisers for g in o.param_groups]
+    step = 0
+    while step < steps:
+        training.progress(step / steps, "Training")
+        if anneal:
+            for group, rate in groups:
+                group["lr"] = rate * min((step + 1) / (0.03 * steps), 1, (1 - step / steps) / 0.7)
+        try:
+            loss = _step(network, updates, draw(batch), mixed)
+        except torch.OutOfMemoryError:
+            if batch == 1:
+                raise UserError("The graphics card has too little memory; train with --device cpu.") from None
+            batch //= 2
+            continue
+        step += 1
+        if training.on_loss and step % max(steps // 200, 1) == 0:
+            training.on_loss(loss.item())
+    if not all(value.isfinite().all() for value in network.parameters()):
+        raise UserError("Training diverged and gave no usable model; try another seed.")
+    network.eval()
+
+
+def _step(network: nn.Module, updates: Sequence[Update], data: Tensor, mixed: bool) -> Tensor:
+    total = data.new_zeros(())
+    for update in updates:
+        network.zero_grad()
+        with torch.autocast(data.device.type, torch.bfloat16, enabled=mixed):
+            loss = update.loss(data)
+        loss.backward()
+        for optimiser in update.optimisers:
+            optimiser.step()
+        total += loss.detach()
+    return total
