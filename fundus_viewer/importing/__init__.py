@@ -1,0 +1,1 @@
+"""Read images and sheets as clinics have them. Nothing here writes."""

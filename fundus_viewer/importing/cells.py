@@ -1,0 +1,99 @@
+"""The values in a sheet's cells, in their usual spellings. A `ValueError` says what was expected."""
+
+import datetime
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+from dateutil import parser
+
+from fundus_viewer.study.records import LARGEST_UM, SMALLEST_UM
+from fundus_viewer.study.terms import Eye, Modality
+
+T = TypeVar("T")
+
+UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-", "–", "—"}
+EYES = {
+    **dict.fromkeys(("od", "r", "re", "right", "righteye"), Eye.OD),
+    **dict.fromkeys(("os", "l", "le", "left", "lefteye"), Eye.OS),
+}
+MODALITIES = {
+    **dict.fromkeys(("nir", "ir", "infrared", "nearinfrared", "irslo", "nirr"), Modality.NIR),
+    **dict.fromkeys(("faf", "af", "baf", "autofluorescence", "fundusautofluorescence"), Modality.FAF),
+    **dict.fromkeys(("cfp", "cf", "colour", "color", "colourphotograph", "colorphotograph"), Modality.CFP),
+}
+ANSWERS = {**dict.fromkeys(("1", "yes", "y", "true"), True), **dict.fromkeys(("0", "no", "n", "false"), False)}
+NUMERIC_DATE = re.compile(r"(\d{1,2})[./\- ]+(\d{1,2})[./\- ]+(\d{4}|\d{2})\b")
+
+
+def _one_of(words: Mapping[str, T], expected: str) -> Callable[[str], T | None]:
+    def parse(text: str) -> T | None:
+        word = re.sub(r"[.,]0+$|[\W_]", "", text.casefold())
+        if word not in words and text.casefold() not in UNKNOWN:
+            raise ValueError(f"is not understood; write {expected}")
+        return words.get(word)
+
+    return parse
+
+
+eye = _one_of(EYES, "OD or OS")
+modality = _one_of(MODALITIES, "NIR, FAF or CFP")
+yes_or_no = _one_of(ANSWERS, "1 or 0")
+
+
+def number(text: str) -> float | None:
+    """With a decimal point or a decimal comma."""
+    if text.casefold() in UNKNOWN:
+        return None
+    try:
+        value = float(re.sub(r"\s|[µμu]m(/px)?$", "", text).replace(",", ".").replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError("is not a number; write it like 11.5")
+    return value
+
+
+def coordinate(text: str) -> float | None:
+    if re.fullmatch(r"[1-9],\d{3}", text):
+        raise ValueError("could have a decimal comma or a thousands separator; write it without the comma")
+    return number(text)
+
+
+def um_per_px(text: str) -> float | None:
+    value = number(text)
+    if value is not None and not SMALLEST_UM <= value <= LARGEST_UM:
+        raise ValueError(f"is not between {SMALLEST_UM} and {LARGEST_UM}; give the scale in µm per pixel")
+    return value
+
+
+def dates_like(column: Iterable[str]) -> Callable[[str], datetime.date | None]:
+    """A parser for a column's dates. The whole column settles whether the day or the month comes first."""
+    pairs = [(int(match[1]), int(match[2])) for text in column if (match := NUMERIC_DATE.match(text))]
+    day_first, month_first = any(first > 12 for first, _ in pairs), any(second > 12 for _, second in pairs)
+
+    def parse(text: str) -> datetime.date | None:
+        if text.casefold() in UNKNOWN:
+            return None
+        match = NUMERIC_DATE.match(text)
+        if match and int(match[1]) != int(match[2]) and day_first == month_first:
+            cause = "stands among both day-first and month-first dates"
+            raise ValueError(f"{cause if day_first else 'could be day-first or month-first'}; write it like 2024-02-01")
+        return _date(text, day_first=bool(match) and day_first)
+
+    return parse
+
+
+def _date(text: str, day_first: bool) -> datetime.date:
+    if re.fullmatch(r"[3-5]\d{4}", text):  # a date cell that Excel saved as its number
+        return datetime.date(1899, 12, 30) + datetime.timedelta(int(text))
+    try:
+        # A part that is missing is taken from the default, so it shows as a difference between two.
+        defaults = datetime.datetime(1904, 1, 1), datetime.datetime(1908, 3, 2)
+        (date,) = {parser.parse(text, default=d, dayfirst=day_first, ignoretz=True).date() for d in defaults}
+    except (ValueError, OverflowError):
+        raise ValueError("is not a whole date; write it like 2024-02-01") from None
+    if not 1950 <= date.year <= 2100 or re.fullmatch(r"\d{6}", text):
+        raise ValueError("is not a likely date; write it like 2024-02-01")
+    return date
