@@ -59,21 +59,50 @@ class Field:
         return whole
 
 
-def has_information_bar(image: Array) -> bool:
+def export_side(image: Array) -> int | None:
+    """The side of the square fundus image in a grey Heidelberg export; None for any other picture.
+
+    Such an export has an information bar below the square, an OCT scan to its right, or both.
+    """
     rows, columns = image.shape[:2]
-    return bool(rows - columns == BAR_ROWS and np.median(image[columns:]) < 16)
+    side = rows - BAR_ROWS
+    if image.ndim == 3:
+        return None
+    if side > BAR_ROWS and (columns == side or columns >= 1.5 * side):
+        bar, above = image[side:, :side], image[side - BAR_ROWS : side, :side]
+        if np.median(bar) < 16 and (columns == side or np.median(above[-5:]) > np.median(bar) + 4):
+            return int(side)
+    if columns >= 1.5 * rows:
+        steps = np.abs(np.diff(image[::4, rows - 12 : rows + 12].astype(np.int16), axis=1)).mean(axis=0)
+        if steps[11] > 3 * np.median(steps) + 8:
+            return int(rows)
+    return None
+
+
+def read_mark(pixels: Pixels) -> float | None:
+    """µm per pixel by an export's burnt-in 200 µm mark: a white L with equal arms, at the lower left."""
+    image = eight_bit(pixels)
+    if (side := export_side(image)) is None:
+        return None
+    white = (image[max(side - 2 * MARK_PX, 0) : side, : 2 * MARK_PX] > 215).view(np.uint8)
+    _, regions, boxes, _ = cv2.connectedComponentsWithStats(white, connectivity=4)
+    for number, (x, y, width, height, area) in enumerate(boxes[1:], 1):
+        mark = regions[y : y + height, x : x + width] == number
+        thin = area <= 3 * (width + height) and min(width, height) >= 8
+        if thin and x < 24 and abs(width - height) <= 2 and mark[:, 0].all() and mark[-1].all():
+            return round(400 / float(width + height), 3)
+    return None
 
 
 def find_field(pixels: Pixels) -> Field:
-    """Leave out black borders, the information bar and the scale mark.
+    """Leave out black borders, the information bar, the scale mark and an OCT scan.
 
     The field is convex, so that a black disc or lesion at the frame stays inside it.
     """
     image = eight_bit(pixels)
     level = image if image.ndim == 2 else cv2.max(image[..., 0], cv2.max(image[..., 1], image[..., 2]))
-    barred = has_information_bar(level)
-    if barred:
-        level = level[:-BAR_ROWS]
+    side = export_side(image)
+    level = level[:side, :side]
     darkest, typical = np.percentile(level[::4, ::4], [1, 75])
     black = min(darkest, 0.15 * typical)
     # Light scatters beyond a camera's aperture; a laser image's border is computed, and clean.
@@ -85,7 +114,7 @@ def find_field(pixels: Pixels) -> Field:
     if large:
         cv2.fillConvexPoly(mask, cv2.convexHull(np.concatenate(large)), 1)
     else:
-        mask[: len(level)] = 1
-    if barred and len(level) > 4 * MARK_PX:
-        mask[len(level) - MARK_PX :, :MARK_PX] = 0
+        mask[:side, :side] = 1
+    if side and side > 6 * MARK_PX:
+        mask[side - MARK_PX :, :MARK_PX] = 0
     return Field(mask.view(bool))

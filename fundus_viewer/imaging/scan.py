@@ -11,6 +11,14 @@ from fundus_viewer.study.terms import Modality
 
 
 @dataclass(frozen=True, eq=False)
+class Light:
+    surface: Array
+    """The level of healthy retina in log units, as a small view."""
+    contrast: float
+    """How far from it the plainest lesion lies."""
+
+
+@dataclass(frozen=True, eq=False)
 class Scan:
     pixels: Pixels
     modality: Modality
@@ -19,8 +27,8 @@ class Scan:
     """From the reference visit's points to this one's. None if it is not aligned."""
     disc: Mask | None = None
     """The optic disc with its crescent, where no lesion can be."""
-    light: Array | None = None
-    """The uneven light, in log units, as a small view. Set by `illumination.even_out`."""
+    light: Light | None = None
+    """Set by `illumination.even_out`."""
 
     @staticmethod
     def of(pixels: Pixels, modality: Modality, transform: Affine | None = None) -> "Scan":

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Affine, Array, Mask, Point
-from fundus_viewer.imaging.basics import sample, sample_mask
+from fundus_viewer.imaging.basics import sample
+from fundus_viewer.imaging.field import Field
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,11 @@ class Window:
         sampled = sample(image, Window(self.centre, self.span, side, self.turn).to_file, (side, side))
         return cv2.resize(sampled, (self.side, self.side), interpolation=cv2.INTER_AREA)
 
-    def view_mask(self, mask: Mask) -> Mask:
-        return sample_mask(mask, self.to_file, (self.side, self.side))
-
     def share(self, mask: Mask) -> Array:
         """How much of each of the window's pixels a mask covers."""
         return self.view(mask.view(np.uint8) * np.uint8(255)).astype(np.float32) / 255
 
-    def restore(self, view: Array, shape: tuple[int, ...], to_file: Affine | None = None) -> Array:
-        """The window's content in an image of `shape`: the file, or one that `to_file` takes to the file."""
-        back = np.linalg.inv(self.to_file)
-        return sample(view, back if to_file is None else back @ to_file, shape)
+    def over_field(self, plane: Array, field: Field) -> Array:
+        """A plane of this window as a view of the whole field, at the window's resolution or the file's."""
+        shape = field.view_shape(round(max(field.shape) * min(self.side / self.span, 1)))
+        return sample(plane, np.linalg.solve(self.to_file, field.to_file(shape)), shape)

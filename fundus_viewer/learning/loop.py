@@ -33,6 +33,7 @@ def fit(
     steps: int,
     training: Training,
     anneal: bool = True,
+    until: Callable[[], bool] = lambda: False,
 ) -> None:
     """Make each update in turn on every batch that `draw(size)` gives.
 
@@ -43,7 +44,7 @@ def fit(
     mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     groups = [(g, g["lr"]) for update in updates for o in update.optimisers for g in o.param_groups]
     step = 0
-    while step < steps:
+    while step < steps and not until():
         training.progress(step / steps, "Training")
         if anneal:
             for group, rate in groups:

@@ -1,1 +1,25 @@
-"""The public interface for methods. docs/methods.md shows how to write one."""
+"""The public interface for methods. docs/writing-a-method.md shows how to use it."""
+
+from fundus_viewer.arrays import Array, Mask
+from fundus_viewer.errors import UserError
+from fundus_viewer.imaging.illumination import lesion_contrast
+from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.learning.model import Card, Model
+from fundus_viewer.learning.training import Training
+from fundus_viewer.methods.classes import darkest_first, lesion_classes
+from fundus_viewer.methods.interface import (
+    ClassParameters,
+    Click,
+    Example,
+    Method,
+    Parameters,
+    Preset,
+    PresetParameters,
+    Prompts,
+    Request,
+)
+from fundus_viewer.study.terms import Modality, Target
+
+__all__ = [
+    "Array", "Card", "ClassParameters", "Click", "Example", "Mask", "Method", "Modality", "Model", "Parameters", "Preset", "PresetParameters", "Prompts", "Request", "Scan", "Target", "Training", "UserError", "darkest_first", "lesion_classes", "lesion_contrast",
+]

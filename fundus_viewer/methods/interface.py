@@ -1,7 +1,7 @@
 """What a method receives, and what it must give back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.learning.model import Model
 from fundus_viewer.learning.training import Training
-from fundus_viewer.progress import Progress, silent
+from fundus_viewer.progress import Progress, each, silent
 from fundus_viewer.study.records import Box
 from fundus_viewer.study.terms import Target
 
@@ -73,6 +73,10 @@ class Request(Generic[P]):
     prompts: Prompts = Prompts()  # noqa: RUF009
     """Given only with a single scan."""
     progress: Progress = silent
+
+    def each_scan(self) -> Iterator[Scan]:
+        """The scans, with progress reported and Cancel heeded before each."""
+        return each(self.scans, self.progress, "Outlining")
 
 
 @dataclass(frozen=True)

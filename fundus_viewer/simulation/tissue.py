@@ -36,14 +36,24 @@ def _mottling(c: Canvas, strength: float) -> Array:
     total = c.zeros()
     for grain in (0.06, 0.13, 0.3, 0.8):
         total += strength * c.log_between(0.25, 1.3) * c.noise(grain)
-    return total
+    return np.asarray(total * np.exp(c.between(0, 0.4) * c.noise(c.log_between(0.4, 2))))
+
+
+def _blotches(c: Canvas, strength: float) -> Array:
+    """Ragged, mottled patches that are too faint or too vague to be called atrophy."""
+    if c.chance(0.35):
+        return c.zeros()
+    grain = c.log_between(0.5, 2.2)
+    shape = c.noise(grain) + c.between(0.15, 0.5) * c.noise(grain / 3) - c.between(0.5, 1.7)
+    patches = 0.5 + 0.5 * np.tanh(c.log_between(1.5, 7) * shape)
+    return np.asarray(patches * (strength * c.between(-0.4, 1) + _mottling(c, c.between(0, 0.3) * strength)))
 
 
 def _unevenness(c: Canvas, lesion: Lesion) -> Array:
     """A factor on the lesion's contrast: some lobules, and some stretches, are faint."""
-    levels = np.exp(c.rng.normal(0, c.between(0, 0.45), 256)).clip(0.35, 1.6).astype(np.float32)
+    levels = np.exp(c.rng.normal(0, c.between(0, 0.45), 256)).clip(0.5, 1.6).astype(np.float32)
     by_lobule = blur(levels[lesion.lobule], c.log_between(0.03, 0.3) / c.mm_per_px)
-    return np.asarray(by_lobule * np.exp(c.between(0.03, 0.3) * c.noise(c.between(0.8, 3))))
+    return np.asarray(by_lobule * np.exp(c.between(0.03, 0.3) * c.noise(c.between(0.8, 3)))).clip(0.45, 2)
 
 
 def _clumps(c: Canvas, grain: float) -> Array:
@@ -75,7 +85,7 @@ def _shifted_pigment(c: Canvas, lesion: Lesion) -> Array:
 
 def infrared(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     macula = c.blob(c.near((0, 0), 0.3), c.between(1.2, 3.5))
-    healthy = _mottling(c, c.between(0.012, 0.04)) * (1 + c.sometimes(0.6, 0, 1.6) * macula)
+    healthy = _mottling(c, c.between(0.012, 0.05)) * (1 + c.sometimes(0.6, 0, 1.6) * macula)
     healthy += c.between(0.02, 0.12) * c.noise(c.between(1.5, 4)) + c.between(-0.35, 0.2) * macula
     healthy += c.log_between(0.008, 0.13) * eye.choroid * (0.3 + c.patches(3)) * (1 - 0.7 * macula)
     healthy += c.between(-0.15, 0.3) * eye.drusen + c.sometimes(0.6, 0.1, 0.7) * eye.specks
@@ -88,11 +98,12 @@ def infrared(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
         healthy += c.between(0.1, 0.55) * away * near_vessels * c.patches(1.5) * (1 + 0.25 * c.streaks(0.06, 1))
     if c.chance(0.15):
         healthy -= c.between(0.2, 0.9) * _pigment_scar(c)
-    if c.chance(0.4):  # the foveal pit and the lens throw back a small, ragged reflex
-        reflex = c.between(0.05, 0.26) - c.distance(c.near(c.centre, 0.4)) + 0.05 * c.noise(0.15)
-        healthy += c.between(0.1, 0.4) * c.cover(reflex, c.between(0.04, 0.13))
+    if c.chance(0.55):  # the foveal pit and the lens throw back a small, ragged reflex
+        reflex = c.between(0.05, 0.3) - c.distance(c.near(c.centre, 0.4)) + 0.05 * c.noise(0.15)
+        healthy += c.between(0.1, 0.45) * c.cover(reflex, c.between(0.03, 0.12))
 
-    contrast = c.log_between(0.17, 0.85)
+    contrast = c.log_between(0.23, 0.85)
+    healthy += _blotches(c, 0.1 + 0.15 * contrast)
     healthy += c.sometimes(0.6, 0.08, 0.3) * (0.1 + contrast) * _shifted_pigment(c, lesion)
     healthy += c.sometimes(0.3, 0.1, 0.35) * contrast * c.patches(2) * np.exp(-lesion.onset.clip(0) / 0.8)
     gain = contrast * _unevenness(c, lesion)
@@ -127,6 +138,7 @@ def autofluorescence(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     healthy -= c.between(0, 0.5) * np.exp(np.minimum(eye.disc, 0) / c.between(0.3, 1.2))
 
     contrast = c.log_between(0.35, 2.2)
+    healthy -= _blotches(c, 0.08 + 0.12 * contrast)
     healthy += c.sometimes(0.5, 0.05, 0.2) * min(0.3 + contrast, 1.5) * _shifted_pigment(c, lesion)
     loss = contrast * _unevenness(c, lesion)
     loss += contrast * c.log_between(0.01, 0.15) * eye.choroid + _mottling(c, c.log_between(0.015, 0.09))
@@ -151,7 +163,8 @@ def colour(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     healthy += _tint(c, 0.7, 1, 0.8) * c.between(-0.5, 0.5) * eye.specks
     healthy += _tint(c, 0.5, 1, 1.2) * c.between(0, 0.3) * np.exp(np.minimum(eye.disc, 0) / c.between(0.5, 2))
 
-    contrast = c.log_between(0.11, 0.75)
+    contrast = c.log_between(0.13, 0.75)
+    healthy += _tint(c, 0.9, 1, 0.7, 0.35) * _blotches(c, 0.06 + 0.15 * contrast)
     healthy += _tint(c, 0.8, 1, 0.7) * c.sometimes(0.5, 0.02, 0.1) * _shifted_pigment(c, lesion)
     tessellation = np.tanh(c.noise(c.between(0.15, 0.45)) + 0.6 * eye.choroid) * c.patches(3)
     healthy += _tint(c, 1, 1, 0.6) * c.sometimes(0.5, 0.02, 0.14) * tessellation
@@ -161,7 +174,8 @@ def colour(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     gain += _tint(c, 0.35, 1, 1) * (c.log_between(0.015, 0.08) + 0.15 * contrast) * eye.choroid
     gain += _tint(c, 0.6, 1, 1) * _mottling(c, c.log_between(0.01, 0.05))
     gain -= c.sometimes(0.4, 0.1, 0.6) * _clumps(c, c.between(0.15, 0.4))
-    disc = _tint(c, 0.55, 1, 1, 0.25) * c.between(0.2, 0.8) * (1 + 0.2 * c.noise(0.9))
+    disc = _tint(c, 0.65, 1, 0.9, 0.3) * c.between(0.15, 0.75) * (1 + 0.25 * c.noise(0.9))
+    disc += c.sometimes(0.5, 0.05, 0.25) * c.patches(1) * c.cover(0.07 - eye.disc, 0.03)  # the scleral ring
     disc += _tint(c, 0.25, 1, 1.5) * c.between(0.1, 0.6) * c.cover(eye.cup, c.between(0.05, 0.25))
     return Tissue(
         healthy=healthy,

@@ -15,6 +15,9 @@ Matrix: TypeAlias = tuple[float, float, float, float, float, float]
 
 IDENTITY: Matrix = (1, 0, 0, 0, 1, 0)
 
+SMALLEST_UM, LARGEST_UM = 0.5, 300
+"""The µm per pixel that a fundus image can have."""
+
 Box: TypeAlias = tuple[float, float, float, float]
 """x0, y0, x1, y1, with the far edges exclusive."""
 
@@ -46,6 +49,13 @@ class Scale(Record):
     y: float = Field(gt=0)
     source: ScaleSource
 
+    @staticmethod
+    def from_mm(x: float, y: float) -> "Scale | None":
+        """A header's scale, unless it is a placeholder such as 0 or 1 mm."""
+        if not all(SMALLEST_UM <= 1000 * mm <= LARGEST_UM for mm in (x, y)):
+            return None
+        return Scale(x=round(1000 * x, 6), y=round(1000 * y, 6), source=ScaleSource.HEADER)
+
     @property
     def mean(self) -> float:
         return self.x if self.x == self.y else float(np.sqrt(self.x * self.y))
@@ -64,6 +74,9 @@ class Facts(Record):
     date: datetime.date | None = None
     modality: Modality | None = None
     scale: Scale | None = None
+
+    def updated(self, newer: "Facts") -> "Facts":
+        return self.replace(**{fact: value for fact, value in newer if value is not None})
 
 
 class Alignment(Record):
@@ -90,6 +103,8 @@ class Visit(Record):
     imported: Facts = Facts()
     """What the last import found, so that the next one can tell what changed."""
     header: Facts = Facts()
+    seen: Facts = Facts()
+    """What the pixels show: that there is colour, or the scale of a burnt-in mark."""
     stamp: str = ""
     """The file's size and time, so that an unchanged file need not be read again."""
     alignment: Alignment | None = None

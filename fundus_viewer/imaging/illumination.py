@@ -1,0 +1,121 @@
+"""Even out the light over a series, so that a grey level means the same at every visit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from fundus_viewer.arrays import Array, Mask
+from fundus_viewer.imaging.basics import blur, blur_within, dilate, disk, resize, sample, sample_mask
+from fundus_viewer.imaging.scan import Light, Scan
+from fundus_viewer.study.terms import Modality
+
+GRID = (64, 64)
+LEAST_CONTRAST = 0.2
+"""In log units. A series with nothing this bright is not stretched to look as if it had."""
+
+
+def even_out(scans: Sequence[Scan]) -> list[Scan]:
+    """Set each scan's `light`. A scan that is not aligned is treated as a series of its own.
+
+    A visit's log ratio to the median of the aligned visits is its own light plus growth, and the median
+    holds the light that all share. Both are fitted by their slopes, not their levels: a lesion is a step,
+    so only its border disagrees with the surface, and even a very large one is not swallowed.
+    """
+    aligned = [scan for scan in scans if scan.transform is not None]
+    lights = dict(zip(aligned, _lights(aligned), strict=True)) if aligned else {}
+    return [replace(scan, light=lights[scan] if scan in lights else _lights([scan])[0]) for scan in scans]
+
+
+def lesion_contrast(scan: Scan, shape: tuple[int, ...]) -> Array:
+    """A grey view on [0, 1] with the light evened out and the vessels closed: what unsupervised methods see.
+
+    Atrophy is at the bright end, or on autofluorescence at the dark end. Healthy retina is at 0.2 from the
+    other end, and so is whatever cannot be lesion.
+    """
+    assert scan.light is not None
+    sign = _lesion_sign(scan)
+    level = sign * (_without_vessels(scan, shape) - resize(scan.light.surface, shape)) / scan.light.contrast
+    image = np.clip(0.2 + 0.8 * level * _readable(scan, shape), 0, 1)
+    return np.asarray(image if sign > 0 else 1 - image, np.float32)
+
+
+def _lesion_sign(scan: Scan) -> int:
+    return -1 if scan.modality is Modality.FAF else 1
+
+
+def _grey_log(scan: Scan, shape: tuple[int, ...]) -> Array:
+    channels = scan.log_ratio(shape)
+    return np.asarray(channels[len(channels) // 2])
+
+
+def _without_vessels(scan: Scan, shape: tuple[int, ...]) -> Array:
+    log = blur(_grey_log(scan, shape), max(shape) / 400)
+    return cv2.morphologyEx(log, cv2.MORPH_CLOSE, disk(max(round(max(shape) / 128), 1)))
+
+
+def _readable(scan: Scan, shape: tuple[int, ...]) -> Mask:
+    """The retina, less glare: pale patches that have lost all texture without being overexposed."""
+    retina = scan.retina(shape)
+    if scan.modality is not Modality.NIR or not retina.any():
+        return retina
+    small = scan.field.view_shape(256)
+    view = scan.view(small)
+    view = view if view.ndim == 2 else view[..., 1]
+    texture = blur_within(np.abs(view - blur(view, 1)) / (view + 0.05), view < 0.97, 3)
+    glare = (texture < 0.25 * np.median(texture)) & (blur((view >= 0.97).astype(np.float32), 4) < 0.05)
+    return np.asarray(retina & (resize(dilate(glare, 9).astype(np.float32), shape) < 0.5))
+
+
+def _lights(scans: Sequence[Scan]) -> list[Light]:
+    logs = [resize(_without_vessels(scan, (256, 256)), GRID) for scan in scans]
+    usable = [_readable(scan, GRID) for scan in scans]
+    if len(scans) == 1:
+        surfaces = [_fit_slopes(logs[0], usable[0], 6)]
+    else:
+        to_reference = [np.linalg.solve(scan.transform, scan.field.to_file(GRID)) for scan in scans]  # type: ignore[arg-type]
+        to_own = [np.linalg.solve(own, to_reference[0]) for own in to_reference]
+        seen = np.stack([sample_mask(mask, t, GRID) for mask, t in zip(usable, to_own, strict=True)])
+        stack = np.stack([sample(log, t, GRID, None) for log, t in zip(logs, to_own, strict=True)])
+        median = np.ma.median(np.ma.masked_array(stack, ~seen), axis=0).filled(0).astype(np.float32)
+        detail = median - _fit_slopes(median, seen.all(axis=0), 6)
+        surfaces = [
+            _fit_slopes(log - sample(detail, np.linalg.inv(t), GRID), mask, 6)
+            for log, mask, t in zip(logs, usable, to_own, strict=True)
+        ]
+    sign, contrasts = _lesion_sign(scans[0]), []
+    for log, mask, surface in zip(logs, usable, surfaces, strict=True):
+        healthy, brightest = np.percentile(sign * (log - surface)[mask], (35, 99)) if mask.any() else (0, 0)
+        surface += sign * healthy
+        contrasts.append(brightest - healthy)
+    # Devices stretch each image differently, so each keeps its own contrast, within reach of the series'.
+    least = max(0.55 * max(contrasts), LEAST_CONTRAST)
+    return [Light(surface, float(max(contrast, least))) for surface, contrast in zip(surfaces, contrasts, strict=True)]
+
+
+@cache
+def _basis(degree: int) -> Array:
+    powers = chebvander(np.linspace(-1, 1, GRID[0]), degree).T
+    terms = [np.outer(powers[i], powers[j]) for i in range(degree + 1) for j in range(degree + 1 - i)]
+    return np.stack(terms, axis=-1).astype(np.float32)
+
+
+def _fit_slopes(image: Array, usable: Mask, degree: int) -> Array:
+    """The polynomial surface whose slopes fit the image's, by reweighted least squares."""
+    down, across = usable[2:] & usable[:-2], usable[:, 2:] & usable[:, :-2]
+
+    def slopes(planes: Array) -> Array:
+        return np.concatenate([(planes[2:] - planes[:-2])[down], (planes[:, 2:] - planes[:, :-2])[across]])
+
+    design, wanted = slopes(_basis(degree)), slopes(image)
+    if not len(wanted):
+        return np.zeros(GRID, np.float32)
+    weight, ridge = np.ones_like(wanted), 1e-2 * np.eye(design.shape[1], dtype=np.float32)
+    for _ in range(8):
+        solution = np.linalg.solve((design.T * weight) @ design + ridge, (design.T * weight) @ wanted)
+        error = wanted - design @ solution
+        weight = 1 / (1 + (error / (1.48 * np.median(np.abs(error)) + 1e-3)) ** 2) ** 2
+    return np.asarray(_basis(degree) @ solution, np.float32)

@@ -1,0 +1,36 @@
+"""A network that outlines atrophy out of the box. docs/models.md is its model card."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from fundus_resources import WEIGHTS
+from fundus_viewer.methods import Array, Example, Method, Model, Parameters, Request, Training
+
+
+@cache
+def shipped() -> Model:
+    return Model.load(WEIGHTS / "atrophy-net.safetensors")
+
+
+class AtrophyNet(Method[Parameters]):
+    """A U-net that learned from simulated eyes alone, and that a click can steer."""
+
+    name = "atrophy-net"
+    title = "Atrophy network"
+    summary = "Outlines atrophy at once, with no training and no labels."
+    parameters = Parameters
+    evens_light = False
+    takes_clicks = True
+
+    def shipped_model(self) -> Model:
+        return shipped()
+
+    def propose(self, request: Request[Parameters]) -> Iterable[Array]:
+        from fundus_plugins.atrophy_net.network import predict
+
+        return (predict(request.model or shipped(), scan, request.prompts.click) for scan in request.each_scan())
+
+    def train(self, examples: Iterable[Example], parameters: Parameters, start: Model | None, training: Training) -> Model:
+        from fundus_plugins.atrophy_net.network import fine_tune
+
+        return fine_tune(examples, start or shipped(), training)

@@ -1,0 +1,34 @@
+"""Segmentation by backpropagation (Kanezaki 2018): the third baseline of Royer et al. (2021)."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from fundus_viewer.methods import Array, ClassParameters, Method, Request, darkest_first, lesion_contrast
+from fundus_viewer.progress import part
+
+
+class KanezakiParameters(ClassParameters):
+    seed: int = Field(default=0, ge=0, le=2**31 - 1, title="Random seed")
+
+
+class Kanezaki(Method[KanezakiParameters]):
+    """A small CNN is trained on each image to agree with itself within SLIC superpixels.
+
+    Its labels merge as it goes, so the number of classes differs between images. `quick` departs from the
+    paper's settings with 24 channels for 100, superpixels that follow edges, and a stop at three classes
+    or 120 iterations. Both presets drop the classes that hold under 0.2% of the image.
+    """
+
+    name = "kanezaki"
+    title = "Kanezaki"
+    summary = "Trains a small network on each image until a few classes remain."
+    parameters = KanezakiParameters
+
+    def propose(self, request: Request[KanezakiParameters]) -> Iterable[Array]:
+        from fundus_plugins.kanezaki.network import RECIPES, SHAPE, segment
+
+        count, recipe = len(request.scans), RECIPES[request.parameters.preset]
+        for n, scan in enumerate(request.scans):
+            image, progress = lesion_contrast(scan, SHAPE), part(request.progress, n / count, (n + 1) / count)
+            yield darkest_first(segment(image, recipe, request.parameters.seed, progress), image)
