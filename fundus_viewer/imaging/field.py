@@ -6,8 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from fundus_viewer.arrays import Affine, Array, Mask, Pixels
-from fundus_viewer.imaging.basics import eight_bit, resize
+from fundus_viewer.arrays import Affine, Array, Mask, Pixels, Point
+from fundus_viewer.imaging.basics import eight_bit, resize, sample
 
 BAR_ROWS = 100
 """Height of the information bar below the square image of a Heidelberg export."""
@@ -32,6 +32,11 @@ class Field:
         """(rows, columns) of the bounding box."""
         return tuple(self.mask[self.box].shape)
 
+    @property
+    def centre(self) -> Point:
+        rows, columns = self.box
+        return (columns.start + columns.stop - 1) / 2, (rows.start + rows.stop - 1) / 2
+
     def view_shape(self, side: int, multiple: int = 1) -> tuple[int, int]:
         """The shape of a view whose longer side is `side`."""
         rows, columns = (
@@ -50,13 +55,38 @@ class Field:
         """From the points of a view to those of the file."""
         rows, columns = self.box
         sy, sx = self.shape[0] / shape[0], self.shape[1] / shape[1]
-        return np.array([[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2], [0, 0, 1]])
+        return np.array(
+            [[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2], [0, 0, 1]]
+        )
 
-    def restore(self, view: Array, outside: float = 0) -> Array:
-        """A view at the file's resolution and in its coordinates."""
-        whole = np.full(self.mask.shape, outside, view.dtype)
+    def restore(self, view: Array) -> Array:
+        """A view at the file's resolution and in its coordinates; 0 off the field."""
+        whole = np.zeros(self.mask.shape, view.dtype)
         np.copyto(whole[self.box], resize(view, self.shape), where=self.mask[self.box])
         return whole
+
+    def outline(self, probability: Array) -> Mask:
+        """Where a view of probabilities, enlarged to the file's resolution, is over one half."""
+        whole = np.zeros(self.mask.shape, bool)
+        x, y, width, height = cv2.boundingRect((probability > 0.5).view(np.uint8))
+        to_file = self.to_file(probability.shape)
+        corners = (to_file @ [[x - 1, x + width + 1], [y - 1, y + height + 1], [1, 1]]).clip(0).astype(int)
+        (left, right), (top, bottom) = corners[:2]
+        part = np.s_[top : bottom + 1, left : right + 1]
+        if width and whole[part].size:
+            to_view = np.linalg.solve(to_file, [[1, 0, left], [0, 1, top], [0, 0, 1]])
+            enlarged = sample(probability.astype(np.float32), to_view, whole[part].shape, None)
+            whole[part] = (enlarged > 0.5) & self.mask[part]
+        return whole
+
+    @cached_property
+    def rim(self) -> tuple[Array, Array]:
+        """Rows and columns of a closed line just inside the field's edge."""
+        inset = 1 + max(self.shape) // 300
+        inner = cv2.erode(self.mask.view(np.uint8), np.ones((2 * inset + 1,) * 2), borderValue=(0,))
+        lines, _ = cv2.findContours(inner, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        columns, rows = np.concatenate([np.zeros((0, 1, 2), int), *lines]).reshape(-1, 2).T
+        return rows, columns
 
 
 def export_side(image: Array) -> int | None:

@@ -93,7 +93,10 @@ def _lights(scans: Sequence[Scan]) -> list[Light]:
         contrasts.append(brightest - healthy)
     # Devices stretch each image differently, so each keeps its own contrast, within reach of the series'.
     least = max(0.55 * max(contrasts), LEAST_CONTRAST)
-    return [Light(surface, float(max(contrast, least))) for surface, contrast in zip(surfaces, contrasts, strict=True)]
+    return [
+        Light(surface, float(max(contrast, least)))
+        for surface, contrast in zip(surfaces, contrasts, strict=True)
+    ]
 
 
 @cache

@@ -64,12 +64,14 @@ def read_e2e(path: Path) -> list[tuple[Pixels, Facts]]:
             slices = list(series.slices.values())
             beside_oct = any(TypesEnum.bscanmeta in part.folders for part in slices)
             facts = Facts(
-                patient=patient and patient.patient_id.strip() or None,
+                patient=(patient and patient.patient_id.strip()) or None,
                 eye=EYES.get(side.laterality.name) if side else None,
                 modality=_modality(names[-1] if names else "", beside_oct),
             )
             holders = [series] if TypesEnum.image in series.folders else slices
-            for folder in (folder for holder in holders for folder in holder.folders.get(TypesEnum.image, [])):
+            for folder in (
+                folder for holder in holders for folder in holder.folders.get(TypesEnum.image, [])
+            ):
                 kind, _, rows, columns = np.frombuffer(folder.get_bytes(), "<u4", 4, offset=4).tolist()
                 if kind == E2E_FUNDUS_IMAGE:
                     limits.check_image(rows, columns, len(images) + 1)

@@ -13,7 +13,13 @@ T = TypeVar("T")
 
 # Single letters and short words such as "R" or "AF" are as likely to be someone's initials.
 EYES = {"od": Eye.OD, "right": Eye.OD, "os": Eye.OS, "left": Eye.OS}
-MODALITIES = {"nir": Modality.NIR, "ir": Modality.NIR, "faf": Modality.FAF, "baf": Modality.FAF, "cfp": Modality.CFP}
+MODALITIES = {
+    "nir": Modality.NIR,
+    "ir": Modality.NIR,
+    "faf": Modality.FAF,
+    "baf": Modality.FAF,
+    "cfp": Modality.CFP,
+}
 DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 WORD = re.compile(r"[^\W_]+")
 
@@ -51,7 +57,10 @@ def is_oct_scan(file: str) -> bool:
     """A cross-section by its name, unless the name also says that it holds a fundus image."""
     words = set(re.findall(r"[a-z]+", PurePosixPath(file).stem.casefold().replace("b-scan", "bscan")))
     month = re.search(r"\d[ _.-]?oct[ _.-]?\d|oct[ _.-]?(\d\d?[ _.,-]+)?(19|20)\d\d", file.casefold())
-    return bool(words & ({"bscan", "bscans"} if month else {"bscan", "bscans", "oct"})) and not words & {*MODALITIES, "slo"}
+    return bool(words & ({"bscan", "bscans"} if month else {"bscan", "bscans", "oct"})) and not words & {
+        *MODALITIES,
+        "slo",
+    }
 
 
 def _only(values: set[T]) -> T | None:

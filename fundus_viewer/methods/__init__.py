@@ -13,13 +13,32 @@ from fundus_viewer.methods.interface import (
     Example,
     Method,
     Parameters,
-    Preset,
     PresetParameters,
     Prompts,
     Request,
 )
-from fundus_viewer.study.terms import Modality, Target
+from fundus_viewer.study.terms import Modality, Preset, Target
 
 __all__ = [
-    "Array", "Card", "ClassParameters", "Click", "Example", "Mask", "Method", "Modality", "Model", "Parameters", "Preset", "PresetParameters", "Prompts", "Request", "Scan", "Target", "Training", "UserError", "darkest_first", "lesion_classes", "lesion_contrast",
+    "Array",
+    "Card",
+    "ClassParameters",
+    "Click",
+    "Example",
+    "Mask",
+    "Method",
+    "Modality",
+    "Model",
+    "Parameters",
+    "Preset",
+    "PresetParameters",
+    "Prompts",
+    "Request",
+    "Scan",
+    "Target",
+    "Training",
+    "UserError",
+    "darkest_first",
+    "lesion_classes",
+    "lesion_contrast",
 ]

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,12 +15,7 @@ from fundus_viewer.learning.model import Model
 from fundus_viewer.learning.training import Training
 from fundus_viewer.progress import Progress, each, silent
 from fundus_viewer.study.records import Box
-from fundus_viewer.study.terms import Target
-
-
-class Preset(StrEnum):
-    QUICK = "quick"
-    PAPER = "paper"
+from fundus_viewer.study.terms import Preset, Target
 
 
 class Parameters(BaseModel):
@@ -31,7 +25,9 @@ class Parameters(BaseModel):
 
 
 class PresetParameters(Parameters):
-    preset: Preset = Field(default=Preset.QUICK, title="Recipe", description="Ours, or the published settings.")
+    preset: Preset = Field(
+        default=Preset.QUICK, title="Recipe", description="Ours, or the published settings."
+    )
 
 
 class ClassParameters(PresetParameters):
@@ -70,7 +66,7 @@ class Request(Generic[P]):
     scans: Sequence[Scan]
     parameters: P
     model: Model | None = None
-    prompts: Prompts = Prompts()  # noqa: RUF009
+    prompts: Prompts = Prompts()
     """Given only with a single scan."""
     progress: Progress = silent
 
@@ -129,7 +125,9 @@ class Method(ABC, Generic[P]):
     def shipped_model(self) -> Model | None:
         return None
 
-    def train(self, examples: Iterable[Example], parameters: P, start: Model | None, training: Training) -> Model:
+    def train(
+        self, examples: Iterable[Example], parameters: P, start: Model | None, training: Training
+    ) -> Model:
         """Learn from nothing, or go on from `start`."""
         raise UserError(f"{self.title} has nothing to train.")
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.methods.interface import AnyMethod, Method, Parameters
+from fundus_viewer.study.terms import Target
 
 GROUP = "fundus_viewer.methods"
 DEFAULT_METHOD = "atrophy-net"
@@ -25,17 +26,27 @@ class Installed(NamedTuple):
 @cache
 def installed() -> Installed:
     methods, broken = {}, {}
-    for entry in sorted(entry_points(group=GROUP), key=lambda entry: (entry.name != DEFAULT_METHOD, entry.name)):
+    for entry in sorted(
+        entry_points(group=GROUP), key=lambda entry: (entry.name != DEFAULT_METHOD, entry.name)
+    ):
         try:
             method = entry.load()()
-            if not (isinstance(method, Method) and method.name == entry.name and method.title and method.summary):
+            if not (
+                isinstance(method, Method) and method.name == entry.name and method.title and method.summary
+            ):
                 raise TypeError(f"it is not a Method named {entry.name}")
             method.parameters()
             methods[entry.name] = method
         except (Exception, SystemExit) as error:
             cause = str(error).partition("\n")[0]
-            broken[entry.name] = f"The method {entry.name} could not be loaded ({cause}); reinstall or remove it."
+            broken[entry.name] = (
+                f"The method {entry.name} could not be loaded ({cause}); reinstall or remove it."
+            )
     return Installed(methods, broken)
+
+
+def atrophy_methods() -> list[AnyMethod]:
+    return [method for method in installed().methods.values() if method.target is Target.ATROPHY]
 
 
 def find_method(name: str) -> AnyMethod:

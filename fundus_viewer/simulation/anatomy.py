@@ -30,7 +30,10 @@ def random_anatomy(canvas: Canvas) -> Anatomy:
     centre, radius = c.near(DISC_MM, 0.25), c.between(0.68, 1.05)
     x, y = c.grid[0] - centre[0], c.grid[1] - centre[1]
     tilt, oval = c.between(-0.6, 0.6), c.between(0.93, 1.18) + c.sometimes(0.12, 0, 0.3)
-    across, along = x * np.cos(tilt).item() + y * np.sin(tilt).item(), y * np.cos(tilt).item() - x * np.sin(tilt).item()
+    across, along = (
+        x * np.cos(tilt).item() + y * np.sin(tilt).item(),
+        y * np.cos(tilt).item() - x * np.sin(tilt).item(),
+    )
     disc = radius - cv2.magnitude(across * oval**0.5, along / oval**0.5) + c.between(0, 0.018) * c.noise(0.6)
     cup = radius * c.between(0.15, 0.7) - c.distance(c.near((centre[0] - 0.1, centre[1]), 0.07))
 
@@ -38,7 +41,9 @@ def random_anatomy(canvas: Canvas) -> Anatomy:
     side = np.pi + c.rng.normal(0, 0.6)
     shift = reach * c.between(0.3, 0.8)
     around = centre[0] + shift * np.cos(side).item(), centre[1] + shift * np.sin(side).item()
-    crescent = radius + reach - 1.15 * shift - c.distance(around) + reach * c.between(0.03, 0.2) * c.noise(0.45)
+    crescent = (
+        radius + reach - 1.15 * shift - c.distance(around) + reach * c.between(0.03, 0.2) * c.noise(0.45)
+    )
 
     bands = np.tanh(c.streaks(c.between(0.07, 0.2), c.between(0.8, 3)))
     crossing = np.tanh(c.streaks(c.between(0.05, 0.14), c.between(0.3, 1.5)))

@@ -29,7 +29,9 @@ def random_lesion(canvas: Canvas) -> Lesion:
     """Small, single, multifocal, confluent, ring-shaped or very large, by chance."""
     c = canvas
     warp, ragged = c.between(0.02, 0.16), c.sometimes(0.7, 0.005, 0.05)
-    x, y = (axis + warp * c.noise(c.between(0.8, 2)) + ragged * c.noise(c.between(0.2, 0.45)) for axis in c.grid)
+    x, y = (
+        axis + warp * c.noise(c.between(0.8, 2)) + ragged * c.noise(c.between(0.2, 0.45)) for axis in c.grid
+    )
     first, second = c.zeros() + 99, c.zeros() + 99
     lobule = np.zeros(first.shape, np.uint8)
     for number, (cx, cy, radius) in enumerate(_lobules(c)):
@@ -39,7 +41,7 @@ def random_lesion(canvas: Canvas) -> Lesion:
         second = np.minimum(second, np.maximum(first, onset))
         first = np.minimum(first, onset)
     if c.chance(0.45):  # thin walls of living retina outlast the lobules on both sides
-        wall = np.exp(-np.minimum((second - first) / c.between(0.06, 0.2), 5) ** 2)
+        wall = np.exp(-(np.minimum((second - first) / c.between(0.06, 0.2), 5) ** 2))
         first += wall * c.between(0.15, 0.6) * c.patches(0.9)
     if c.chance(0.35):  # islands
         islands = 0.12 * (c.noise(c.between(0.35, 0.9)) - c.between(1.2, 2.2))
@@ -49,7 +51,9 @@ def random_lesion(canvas: Canvas) -> Lesion:
         radius = c.between(0.25, 0.7)
         dx, dy = c.near((0, 0), 0.45)
         for step in range(int(c.rng.integers(1, 4))):
-            first = np.maximum(first, radius * 0.8**step - cv2.magnitude(x - fx - step * dx, y - fy - step * dy))
+            first = np.maximum(
+                first, radius * 0.8**step - cv2.magnitude(x - fx - step * dx, y - fy - step * dy)
+            )
     return Lesion(first, lobule)
 
 

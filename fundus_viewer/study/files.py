@@ -45,11 +45,10 @@ class PixelFiles:
     def path(self, name: str) -> Path:
         return self._folder / name[:2] / f"{name}.png"
 
-    def add(self, pixels: Pixels) -> str:
-        name = hash_of(pixels)
+    def add(self, pixels: Pixels, name: str) -> None:
+        """`name` is their `hash_of`."""
         if not self.path(name).exists():
             write_whole(self.path(name), as_png(pixels))
-        return name
 
     def read(self, name: str) -> Pixels:
         content = np.fromfile(self.path(name), np.uint8)

@@ -6,6 +6,8 @@ is its own and outlives the window.
 
 from typing import Any
 
+import numpy as np
+
 from fundus_viewer.arrays import Mask
 from fundus_viewer.errors import UserError
 from fundus_viewer.study.flags import Flag
@@ -24,12 +26,20 @@ def propose(study: Study, visit: Visit, proposal: Reading, outline: Mask) -> Non
     """Store a method's outline, unless a reader has corrected or signed the visit."""
     with study.transaction():
         present = study.reading(visit, grader="")
-        if present is None or present.status is Status.PROPOSED:
+        if present and present.status is not Status.PROPOSED:
+            return
+        same = present and present.replace(id=0, time=proposal.time) == proposal
+        if not (present and same and np.array_equal(study.outline(present, visit), outline)):
             study.add_reading(proposal.replace(redo=present and present.redo), outline)
 
 
 def edit(
-    study: Study, visit: Visit, shown: Reading | None, outline: Mask, action: str, flags: tuple[Flag, ...] = ()
+    study: Study,
+    visit: Visit,
+    shown: Reading | None,
+    outline: Mask,
+    action: str,
+    flags: tuple[Flag, ...] = (),
 ) -> Reading:
     """Store a reader's change to the version that they were `shown`. It reopens a signed visit."""
     blank = Reading(visit=visit.id, reader="", status=Status.PROPOSED, action="nothing outlined")
@@ -49,7 +59,11 @@ def sign(study: Study, visit: Visit, shown: Reading) -> Reading:
 
 
 def undo(study: Study, visit: Visit, shown: Reading) -> Reading:
-    return shown if shown.undo is None else _restore(study, visit, shown, shown.undo, action="undo", redo=shown.id)
+    return (
+        shown
+        if shown.undo is None
+        else _restore(study, visit, shown, shown.undo, action="undo", redo=shown.id)
+    )
 
 
 def redo(study: Study, visit: Visit, shown: Reading) -> Reading:

@@ -92,6 +92,7 @@ class Visit(Record):
 
     id: int = 0
     series: int
+    """0 for an image that has left the input of `analyse`."""
     file: str
     """Relative to the folder that was imported. A file with several images has `#2` and so on added."""
     pixels: str
@@ -106,7 +107,7 @@ class Visit(Record):
     seen: Facts = Facts()
     """What the pixels show: that there is colour, or the scale of a burnt-in mark."""
     stamp: str = ""
-    """The file's size and time, so that an unchanged file need not be read again."""
+    """The file's size, time and number of images, so that an unchanged file need not be read again."""
     alignment: Alignment | None = None
     """None until it has been tried."""
     sharpness: float | None = None
@@ -207,6 +208,11 @@ class DiscLabel(Record):
     status: DiscStatus
     box: Box | None = None
     model: str | None = None
+    circle: tuple[float, float, float] | None = None
+    """x, y and radius of the whole disc, also where the frame cuts it. None if there is no disc."""
+    side: float = 0.0
+    """How far to the right of the field's centre it lies, in widths of the field."""
+    crescent_px: int = 0
 
 
 class Protocol(Record):

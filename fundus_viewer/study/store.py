@@ -3,6 +3,8 @@
 import datetime
 import getpass
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -55,6 +57,14 @@ class Study:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @contextmanager
+    def as_reader(self, name: str) -> Iterator[None]:
+        usual, self.reader = self.reader, name
+        try:
+            yield
+        finally:
+            self.reader = usual
+
     # Settings
 
     def setting(self, key: str, default: Any = None) -> Any:
@@ -69,6 +79,20 @@ class Study:
     @property
     def protocol(self) -> Protocol:
         return Protocol.model_validate(self.setting("protocol", {}))
+
+    def set_protocol(self, **changes: Any) -> None:
+        with self.transaction():
+            protocol = self.protocol
+            fixed = {
+                name
+                for name in ("min_focus_um", "whole_series")
+                if changes.get(name, getattr(protocol, name)) != getattr(protocol, name)
+            }
+            if fixed and protocol.locked and changes.get("locked", protocol.locked):
+                raise UserError(
+                    "The study's protocol is locked; unlock it to change how outlines are proposed."
+                )
+            self.set("protocol", protocol.replace(**changes).model_dump(mode="json"))
 
     @property
     def grader(self) -> str:
@@ -99,7 +123,9 @@ class Study:
         sql = """SELECT series, count(*), total('signed' IS (
                      SELECT status FROM readings WHERE visit = visits.id AND grader = ? ORDER BY id DESC LIMIT 1
                  ) OR json_extract(record, '$.ungradable')) FROM visits GROUP BY series"""
-        counts = {series: (visits, int(signed)) for series, visits, signed in self.database.rows(sql, self.grader)}
+        counts = {
+            series: (visits, int(signed)) for series, visits, signed in self.database.rows(sql, self.grader)
+        }
         return [Listing(series, *counts[series.id]) for series in self.all_series() if series.id in counts]
 
     def visit(self, number: int) -> Visit:
@@ -113,14 +139,18 @@ class Study:
     def all_visits(self) -> list[Visit]:
         return self.database.select(Visit, "series ORDER BY id")
 
-    def change(self, record: Changeable, **changes: Any) -> Changeable:
-        """Change some fields, keep the others as they are stored now, and log what was there."""
+    def change(self, record: Changeable, log: bool = True, **changes: Any) -> Changeable:
+        """Change some fields, keep the others as they are stored now, and log what was there.
+
+        `log` is off for what is filled in for the first time, or is mere bookkeeping.
+        """
         table = TABLES[type(record)]
         with self.transaction():
             before = self.database.get(type(record), record.id)
             after = before.replace(**changes)
             if after != before:
-                self._log(f"{table} {record.id}", before.model_dump_json(include=set(changes)))
+                if log:
+                    self._log(f"{table} {record.id}", before.model_dump_json(include=set(changes)))
                 self.database.rows(f"UPDATE {table} SET record = ? WHERE id = ?", as_json(after), record.id)
         return after
 
@@ -158,7 +188,9 @@ class Study:
         return self.database.select(Reading, where, visit.id, self.grader, Status.PROPOSED)
 
     def outline(self, reading: Reading, visit: Visit) -> Mask:
-        return unpack_mask(self.database.value("SELECT mask FROM readings WHERE id = ?", reading.id), visit.shape)
+        return unpack_mask(
+            self.database.value("SELECT mask FROM readings WHERE id = ?", reading.id), visit.shape
+        )
 
     def add_reading(self, reading: Reading, outline: Mask) -> Reading:
         return self.database.insert(reading, pack_mask(outline))
@@ -167,7 +199,9 @@ class Study:
 
     def disc(self, visit: Visit) -> DiscLabel | None:
         """The reader's latest label or, without one, the latest proposal."""
-        return self.database.first(DiscLabel, "visit = ? ORDER BY status = ?, id DESC", visit.id, DiscStatus.PROPOSED)
+        return self.database.first(
+            DiscLabel, "visit = ? ORDER BY status = ?, id DESC", visit.id, DiscStatus.PROPOSED
+        )
 
     def disc_masks(self, label: DiscLabel, visit: Visit) -> Mask:
         """The disc and the crescent of atrophy around it, as two planes."""

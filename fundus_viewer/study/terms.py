@@ -46,3 +46,8 @@ class Target(StrEnum):
 
     ATROPHY = "atrophy"
     DISC = "disc"
+
+
+class Preset(StrEnum):
+    QUICK = "quick"
+    PAPER = "paper"

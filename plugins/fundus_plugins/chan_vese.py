@@ -5,7 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from fundus_viewer.imaging.basics import blur
-from fundus_viewer.methods import Array, ClassParameters, Method, Modality, Preset, Request, darkest_first, lesion_contrast
+from fundus_viewer.methods import (
+    Array,
+    ClassParameters,
+    Method,
+    Modality,
+    Preset,
+    Request,
+    darkest_first,
+    lesion_contrast,
+)
 
 SHAPE = (256, 256)
 

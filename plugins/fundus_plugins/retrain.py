@@ -28,7 +28,10 @@ def atrophy(out: Path, steps: int = 4000, seed: int = 0) -> None:
 def disc(idrid_train: Path, out: Path, steps: int = 6000, seed: int = 0) -> None:
     """Train disc-unet on simulated eyes and on IDRiD's training split, a folder with images/ and masks/."""
     photographs = [
-        Example(Scan.of(read_picture(path)[0][0], Modality.CFP), read_mask(idrid_train / "masks" / f"{path.stem}.png") == 255)
+        Example(
+            Scan.of(read_picture(path)[0][0], Modality.CFP),
+            read_mask(idrid_train / "masks" / f"{path.stem}.png") == 255,
+        )
         for path in sorted((idrid_train / "images").glob("*.jpg"))
     ]
     model = disc_unet.train_shipped([reduced(example) for example in photographs], steps, _training(seed))

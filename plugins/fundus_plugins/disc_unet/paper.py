@@ -71,7 +71,9 @@ def _fit(examples: Sequence[Example], start: Model | None, training: Training) -
 
     def draw(count: int) -> Tensor:
         corners = torch.randint(SIDE - PATCH + 1, (count, 2)).tolist()
-        return torch.stack([s[:, y : y + PATCH, x : x + PATCH] for s, (y, x) in zip(pool.draw(count), corners, strict=True)])
+        return torch.stack(
+            [s[:, y : y + PATCH, x : x + PATCH] for s, (y, x) in zip(pool.draw(count), corners, strict=True)]
+        )
 
     def loss(batch: Tensor) -> Tensor:
         image, target, sure = batch.split(1, dim=1)
@@ -80,5 +82,13 @@ def _fit(examples: Sequence[Example], start: Model | None, training: Training) -
 
     patches = PATCHES_AN_IMAGE * len(examples)
     steps = training.steps(patches, BATCH, EPOCHS * -(-patches // BATCH))
-    fit(network, [Update(loss, [torch.optim.Adam(network.parameters(), 1e-3)])], draw, BATCH, steps, training, anneal=False)
+    fit(
+        network,
+        [Update(loss, [torch.optim.Adam(network.parameters(), 1e-3)])],
+        draw,
+        BATCH,
+        steps,
+        training,
+        anneal=False,
+    )
     return Model(Card(method="disc-unet", settings=SETTINGS), weights_of(network))

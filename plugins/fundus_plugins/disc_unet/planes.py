@@ -24,7 +24,11 @@ def image_planes(image: Array, inside: Mask) -> Array:
     planes[0] = 1.5 * brightness
     planes[1] = 4 * (brightness - blur_within(brightness, inside, 5)) * inside
     if len(channels) == 3:
-        planes[2], planes[3], planes[4] = 3 * (channels[0] - brightness), 1.5 * (channels[2] - brightness), inside
+        planes[2], planes[3], planes[4] = (
+            3 * (channels[0] - brightness),
+            1.5 * (channels[2] - brightness),
+            inside,
+        )
     planes[5] = inside
     return planes
 
@@ -34,9 +38,7 @@ def window_planes(scan: Scan, window: Window) -> Array:
 
 
 def whole_field(scan: Scan, side: int = SIDE) -> Window:
-    rows, columns = scan.field.box
-    centre = (columns.start + columns.stop - 1) / 2, (rows.start + rows.stop - 1) / 2
-    return Window(centre, max(scan.field.shape), side)
+    return Window(scan.field.centre, max(scan.field.shape), side)
 
 
 def close_up(disc: Mask, window: Window | None = None) -> Window:

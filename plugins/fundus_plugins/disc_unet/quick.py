@@ -23,7 +23,10 @@ from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_
 from fundus_viewer.methods.interface import Example
 
 BATCH = 8
-SETTINGS: dict[str, Any] = {"preset": "quick", "unet": {"inputs": INPUTS, "outputs": 2, "widths": WIDTHS, "stride": 2}}
+SETTINGS: dict[str, Any] = {
+    "preset": "quick",
+    "unet": {"inputs": INPUTS, "outputs": 2, "widths": WIDTHS, "stride": 2},
+}
 
 
 def look(model: Model, scan: Scan, window: Window) -> Array:
@@ -106,4 +109,6 @@ def _fit(
         return outline_loss(network(batch[:, :INPUTS]), batch[:, -4:-2], batch[:, -2:])
 
     fit(network, [Update(loss, muon_with_adam(network, rate))], draw, BATCH, steps, training)
-    return Model(Card(method="disc-unet", settings=start.card.settings if start else SETTINGS), weights_of(network))
+    return Model(
+        Card(method="disc-unet", settings=start.card.settings if start else SETTINGS), weights_of(network)
+    )

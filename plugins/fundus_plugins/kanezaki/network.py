@@ -30,18 +30,26 @@ RECIPES = {Preset.PAPER: Recipe(100, 10_000, 100, 1000, 2), Preset.QUICK: Recipe
 def network_of(channels: int) -> nn.Module:
     layers: list[nn.Module] = []
     for inputs in (1, channels):
-        layers += [nn.Conv2d(inputs, channels, 3, padding=1, padding_mode="replicate"), nn.ReLU(True), nn.BatchNorm2d(channels)]
+        layers += [
+            nn.Conv2d(inputs, channels, 3, padding=1, padding_mode="replicate"),
+            nn.ReLU(True),
+            nn.BatchNorm2d(channels),
+        ]
     network = nn.Sequential(*layers, nn.Conv2d(channels, channels, 1), nn.BatchNorm2d(channels))
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
 def superpixels_of(image: Array, recipe: Recipe) -> Tensor:
-    return torch.from_numpy(slic(image, recipe.superpixels, recipe.compactness, channel_axis=None, start_label=0))
+    return torch.from_numpy(
+        slic(image, recipe.superpixels, recipe.compactness, channel_axis=None, start_label=0)
+    )
 
 
 def majority(labels: Tensor, superpixels: Tensor, count: int) -> Tensor:
     """Give every pixel the commonest of the `count` labels in its superpixel."""
-    votes = torch.bincount((superpixels * count + labels).flatten(), minlength=(int(superpixels.max()) + 1) * count)
+    votes = torch.bincount(
+        (superpixels * count + labels).flatten(), minlength=(int(superpixels.max()) + 1) * count
+    )
     return votes.view(-1, count).argmax(1)[superpixels]
 
 
@@ -56,7 +64,10 @@ def segment(image: Array, recipe: Recipe, seed: int, progress: Progress) -> Arra
     training = Training(seed=seed, progress=progress)
     device = begin(training)
     network = network_of(recipe.channels).to(device)
-    superpixels, batch = superpixels_of(image, recipe).flatten().to(device), torch.from_numpy(image)[None, None].to(device)
+    superpixels, batch = (
+        superpixels_of(image, recipe).flatten().to(device),
+        torch.from_numpy(image)[None, None].to(device),
+    )
     sizes = torch.ones(recipe.channels)
 
     def loss(data: Tensor) -> Tensor:
@@ -70,7 +81,16 @@ def segment(image: Array, recipe: Recipe, seed: int, progress: Progress) -> Arra
         return int((sizes >= SMALLEST_CLASS).sum())
 
     update = Update(loss, [torch.optim.SGD(network.parameters(), 0.1, momentum=0.9)])
-    fit(network, [update], lambda _: batch, 1, recipe.iterations, training, anneal=False, until=lambda: classes() <= recipe.fewest_classes)
+    fit(
+        network,
+        [update],
+        lambda _: batch,
+        1,
+        recipe.iterations,
+        training,
+        anneal=False,
+        until=lambda: classes() <= recipe.fewest_classes,
+    )
     with torch.no_grad():
         kept = scores_of(network.train(), batch)[:, sizes.topk(max(classes(), 2)).indices]
     return kept.softmax(1).T.reshape(-1, *image.shape).cpu().numpy()

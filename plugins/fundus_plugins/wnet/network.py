@@ -67,7 +67,9 @@ def updates_of(network: Network, preset: Preset, ncut: Callable[..., Tensor] = s
     ]
 
 
-def learn_classes(scans: Sequence[Scan], preset: Preset, classes: int, start: Model | None, training: Training) -> Model:
+def learn_classes(
+    scans: Sequence[Scan], preset: Preset, classes: int, start: Model | None, training: Training
+) -> Model:
     device = begin(training)
     settings = {"preset": preset, "unet": RECIPES[preset].unet | {"inputs": 1, "outputs": classes}}
     settings = start.card.settings if start else settings
@@ -98,7 +100,9 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
 
     def loss(batch: Tensor) -> Tensor:
         logits, mapped = network.encoder(batch[:, :1]), batch[:, 3:].amax((2, 3), keepdim=True) > 0.5
-        lesion, rest = (logits.masked_fill(others, -1e4).logsumexp(1, keepdim=True) for others in (~mapped, mapped))
+        lesion, rest = (
+            logits.masked_fill(others, -1e4).logsumexp(1, keepdim=True) for others in (~mapped, mapped)
+        )
         return outline_loss(lesion - rest, batch[:, 1:2], batch[:, 2:3])
 
     def draw(size: int) -> Tensor:
@@ -106,7 +110,9 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
 
     update = Update(loss, [torch.optim.Adam(network.encoder.parameters(), 3e-3)])
     fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, 200), training)
-    return Model(Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network))
+    return Model(
+        Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network)
+    )
 
 
 def classify(model: Model, scan: Scan) -> Array:
@@ -128,13 +134,17 @@ def _crops(images: Tensor) -> Tensor:
     odds[::2] = 1
     places = torch.multinomial(odds, 1).flatten().tolist()
     corners = (np.clip(np.array(divmod(place, SHAPE[1])) - CROP // 2, 0, SHAPE[0] - CROP) for place in places)
-    return torch.stack([image[:, y : y + CROP, x : x + CROP] for image, (y, x) in zip(images, corners, strict=True)])
+    return torch.stack(
+        [image[:, y : y + CROP, x : x + CROP] for image, (y, x) in zip(images, corners, strict=True)]
+    )
 
 
 @torch.no_grad()
 def _number_from_darkest(encoder: UNet, images: Sequence[Tensor]) -> None:
     shares = [encoder(image[None].float())[0].softmax(0) for image in images]
-    light = torch.stack([(share * image).sum((1, 2)) for share, image in zip(shares, images, strict=True)]).sum(0)
+    light = torch.stack(
+        [(share * image).sum((1, 2)) for share, image in zip(shares, images, strict=True)]
+    ).sum(0)
     order = (light / torch.stack(shares).sum((0, 2, 3))).argsort()
     for parameter in encoder.last.parameters():
         parameter.copy_(parameter[order])

@@ -1,0 +1,168 @@
+"""The commands that outline and score."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fundus_viewer.cli import common
+from fundus_viewer.cli.common import say
+from fundus_viewer.errors import UserError
+from fundus_viewer.study.flags import Flag
+
+if TYPE_CHECKING:
+    from fundus_viewer.workflows.exporting import Exported
+
+ADVICE = {
+    Flag.EYE_UNKNOWN: "Images of an unknown eye were analysed singly; to join them, give --eye or a visits.csv.",
+    Flag.PATIENT_FROM_FOLDER: "Some patients are named after their folder; if one holds several, add a visits.csv.",
+    Flag.NO_SCALE: "Some areas are in pixels only; for mm², give --um-per-px or a visits.csv.",
+    Flag.MAPPING_UNCONFIRMED: "Lesion was taken to be the brightest class (the darkest on FAF); confirm it with --map.",
+    Flag.NOT_ALIGNED: "Some visits could not be aligned, and are left out of their growth rate; see alignment.csv.",
+}
+
+
+def analyse(
+    source: common.Input,
+    out: common.OutFolder,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="See “methods”. Default: atrophy-net.")
+    ] = None,
+    model: common.ModelFile = None,
+    classes: Annotated[
+        str | None, typer.Option("--map", metavar="0,2", help="The classes that are lesion.")
+    ] = None,
+    settings: common.Settings = None,
+    hints: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Clicks that fix regions: file,x,y,lesion.")
+    ] = None,
+    whole_series: Annotated[
+        bool | None,
+        typer.Option("--whole-series/--visit-by-visit", help="Let all visits steady each outline."),
+    ] = None,
+    reports: common.Reports = True,
+    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local Dask workers.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler.")
+    ] = None,
+    modality: common.ModalityOption = None,
+    eye: common.EyeOption = None,
+    um_per_px: common.UmPerPx = None,
+) -> None:
+    """Outline the atrophy in every image, and measure its growth."""
+    from fundus_viewer.workflows import analysing
+
+    options = analysing.Options(
+        method=method,
+        values=common.values_of(settings),
+        model=common.load_model(model),
+        classes=None if classes is None else _class_numbers(classes),
+        hints=hints,
+        typed=common.typed_facts(modality, eye, um_per_px),
+        whole_series=whole_series,
+        reports=reports,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    with common.progress_bar() as progress:
+        exported = analysing.analyse(source, out, options, progress)
+    summarise(exported, out)
+
+
+def _class_numbers(text: str) -> tuple[int, ...]:
+    numbers = text.replace(",", " ").split()
+    if not numbers or not all(number.isdecimal() for number in numbers):
+        raise UserError(f"--map {text} is not a list of class numbers; write it like --map 0,2.")
+    return tuple(map(int, numbers))
+
+
+def summarise(exported: "Exported", out: Path) -> None:
+    from fundus_viewer.reports import words
+
+    for row in [row for row in exported.growth if row.get("mm2_per_year") is not None][: common.SHOWN]:
+        rate, used = (
+            words.figure(row["mm2_per_year"], "mm²/year"),
+            f"{row['visits_used']} of {row['visits']} visits",
+        )
+        say(f"{row['patient']} {row['eye']} {row['modality']}: {rate} ({used})")
+    raised = {flag for row in exported.growth for flag in row["flags"].split(";")}
+    for flag in (flag for flag in ADVICE if flag in raised):
+        say(ADVICE[flag], error=True)
+    if exported.images:
+        say(
+            f"Results for {words.counted(exported.images, 'image')} in {len(exported.growth):,} series are in {out}."
+        )
+    common.finish(exported.images, exported.problems)
+
+
+def disc(
+    source: common.Input,
+    out: common.OutFolder,
+    boxes: common.Boxes = None,
+    model: common.ModelFile = None,
+    settings: common.Settings = None,
+    modality: common.ModalityOption = None,
+    eye: common.EyeOption = None,
+    um_per_px: common.UmPerPx = None,
+) -> None:
+    """Outline the optic disc: from boxes with GrabCut, or without by the network."""
+    from fundus_viewer.reports import words
+    from fundus_viewer.workflows.discs import outline_folder
+
+    values, typed = common.values_of(settings), common.typed_facts(modality, eye, um_per_px)
+    with common.progress_bar() as progress:
+        done, problems = outline_folder(source, out, boxes, common.load_model(model), values, typed, progress)
+    say(f"Results for {words.counted(done, 'image')} are in {out}.")
+    common.finish(done, problems)
+
+
+def evaluate(
+    predicted: Annotated[Path, typer.Argument(help="A folder of masks.")],
+    truth: Annotated[Path, typer.Argument(help="A folder of true masks; 128 is left out.")],
+    out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write a row for each image.")] = None,
+) -> None:
+    """Score masks against true ones."""
+    from fundus_viewer.measures.overlap import Overlap, mean_of
+    from fundus_viewer.reports import words
+    from fundus_viewer.workflows import masks
+
+    scores, problems = masks.evaluate(predicted, truth, out)
+    for name in Overlap._fields if scores else ():
+        say(
+            f"{name:12} {words.figure(mean_of([getattr(score, name) for score in scores.values()]), digits=4)}"
+        )
+    common.finish(len(scores), problems)
+
+
+def compare(
+    source: common.Input,
+    out: common.OutFolder,
+    masks: common.Masks = None,
+    splits: Annotated[int, typer.Option(min=1, metavar="N", help="Random splits by patient.")] = 8,
+    modality: common.ModalityOption = None,
+    eye: common.EyeOption = None,
+    um_per_px: common.UmPerPx = None,
+) -> None:
+    """Compare every installed method against true outlines."""
+    from fundus_viewer.workflows import experiment
+
+    with common.progress_bar() as progress:
+        rows, problems = experiment.compare(
+            source, out, masks, splits, common.typed_facts(modality, eye, um_per_px), progress
+        )
+    for row in [["method", "F1", "precision", "recall", "seconds"], *rows]:
+        say("".join(f"{cell:17}" for cell in row).rstrip())
+    common.finish(len(rows), problems)
+
+
+def methods() -> None:
+    """List the installed methods and their settings."""
+    from fundus_viewer.methods.registry import DEFAULT_METHOD, installed
+
+    for name, method in installed().methods.items():
+        say(f"{name} ({method.target}{', the default' * (name == DEFAULT_METHOD)}): {method.summary}")
+        for key, value in method.parameters().model_dump(mode="json").items():
+            field = method.parameters.model_fields[key]
+            say(f"    {f'{key}={value}':22} {field.description or field.title or ''}")
+    for why in installed().broken.values():
+        say(why, error=True)

@@ -1,0 +1,60 @@
+"""Where the optic disc is, and what that says about the fovea."""
+
+import cv2
+import numpy as np
+
+from fundus_viewer.arrays import Mask, Point
+from fundus_viewer.imaging.field import Field
+from fundus_viewer.study.terms import Eye
+
+DISC_TO_FOVEA_MM = 4.76
+"""Mean of a population; its standard deviation is 0.34 mm (PMC4577126)."""
+
+DISC_MM = 1.8
+FOVEA_BELOW = np.deg2rad(7)
+OFF_CENTRE = 0.22
+"""A disc this many field widths from the centre shows which eye it is."""
+
+Circle = tuple[float, float, float]
+
+
+def fit_circle(disc: Mask, field: Field) -> Circle | None:
+    """Through the disc's own border, not where the frame cuts it."""
+    lines, _ = cv2.findContours(disc.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not lines:
+        return None
+    points = max(lines, key=len).reshape(-1, 2).astype(float)
+    (x, y), enclosing = cv2.minEnclosingCircle(points.astype(np.float32))
+    rim = np.column_stack(field.rim[::-1]).astype(np.int32)
+    free = points[[len(rim) > 2 and cv2.pointPolygonTest(rim, tuple(point), False) > 0 for point in points]]
+    if len(free) >= 8:
+        cx, cy, rest = np.linalg.lstsq(
+            np.column_stack([2 * free, np.ones(len(free))]), (free**2).sum(axis=1)
+        )[0]
+        radius = float(np.sqrt(max(rest + cx**2 + cy**2, 0)))
+        if 0.6 * enclosing < radius < 1.6 * enclosing:
+            return float(cx), float(cy), radius
+    return x, y, enclosing
+
+
+def side_of(circle: Circle, field: Field) -> float:
+    return (circle[0] - field.centre[0]) / field.shape[1]
+
+
+def eye_shown(side: float) -> Eye | None:
+    return None if abs(side) < OFF_CENTRE else Eye.OD if side > 0 else Eye.OS
+
+
+def estimate_fovea(circle: Circle, field: Field, eye: Eye | None, um_per_px: float | None) -> Point | None:
+    """At its usual place from the disc. If that is near the image's centre, where the patient was asked
+    to look, halfway between the two."""
+    eye = eye_shown(side_of(circle, field)) or eye
+    if eye is None:
+        return None
+    x, y, radius = circle
+    px_per_mm = 1000 / um_per_px if um_per_px else 2 * radius / DISC_MM
+    way = np.array([np.cos(FOVEA_BELOW) * (-1 if eye is Eye.OD else 1), np.sin(FOVEA_BELOW)])
+    place = np.array([x, y]) + DISC_TO_FOVEA_MM * px_per_mm * way
+    if np.hypot(*(place - field.centre)) < 1.2 * px_per_mm:
+        place = (place + field.centre) / 2
+    return float(place[0]), float(place[1])

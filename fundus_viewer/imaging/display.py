@@ -1,0 +1,84 @@
+"""Pictures for people: stretched images, outlines as lines, and the onset map."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from fundus_viewer.arrays import Affine, Array, Mask
+from fundus_viewer.imaging.basics import eight_bit, resize, sample_mask
+from fundus_viewer.imaging.scan import Scan
+
+LESION_RGB = (255, 200, 40)
+"""Amber and sky blue stay apart for colour-blind readers, on grey and on a colour photograph."""
+
+SECOND_RGB = (86, 180, 233)
+
+
+def grey_limits(scan: Scan) -> tuple[float, float]:
+    """Black and white for showing a scan, in its own pixel values."""
+    some = scan.pixels[::4, ::4][scan.field.mask[::4, ::4]]
+    low, high = np.percentile(some, (0.3, 99.9)) if some.size else (0, 255)
+    return (0.0 if scan.pixels.ndim == 3 else float(low)), float(max(high, low + 1))
+
+
+def thumbnail(scan: Scan, side: int) -> Array:
+    """The field alone, stretched, as 8-bit RGB. Nothing that is burnt in beside it shows."""
+    shape = scan.field.view_shape(side)
+    low, high = grey_limits(scan)
+    view = ((scan.field.view(scan.pixels, shape) - np.float32(low)) * np.float32(255 / (high - low))).clip(
+        0, 255
+    )
+    view[~scan.field.inside(shape)] = 0
+    return as_rgb(view.astype(np.uint8))
+
+
+def as_rgb(image: Array) -> Array:
+    return eight_bit(image) if image.ndim == 3 else cv2.cvtColor(eight_bit(image), cv2.COLOR_GRAY2RGB)
+
+
+def fitted(image: Array, side: int) -> Array:
+    zoom = side / max(image.shape[:2])
+    return resize(image, (max(round(image.shape[0] * zoom), 1), max(round(image.shape[1] * zoom), 1)))
+
+
+def borders(mask: Mask, transform: Affine | None = None) -> list[Array]:
+    """Closed lines of (x, y) around every focus and hole."""
+    lines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    transform = np.eye(3) if transform is None else transform
+    return [line[:, 0] @ transform[:2, :2].T + transform[:2, 2] for line in lines]
+
+
+def outlined(scan: Scan, side: int, *outlines: tuple[Mask, tuple[int, int, int]]) -> Array:
+    """A thumbnail with outlines drawn on it, each in its colour."""
+    picture = thumbnail(scan, side)
+    to_view = np.linalg.inv(scan.field.to_file(picture.shape))
+    for mask, colour in outlines:
+        lines = [np.rint(line * 16).astype(np.int32) for line in borders(mask, to_view)]
+        cv2.polylines(picture, lines, True, colour, 1, cv2.LINE_AA, 4)
+    return picture
+
+
+def onset_map(outlines: Sequence[tuple[Mask, Affine]], shape: tuple[int, ...]) -> Array:
+    """For each pixel the number, from 1, of the first outline that holds it; 0 for none.
+
+    Each transform leads from the map's points to that outline's.
+    """
+    onset = np.zeros(shape, np.uint16)
+    for number, (outline, transform) in reversed(list(enumerate(outlines, 1))):
+        onset[sample_mask(outline, transform, shape)] = number
+    return onset
+
+
+def date_colours(shares: Sequence[float]) -> Array:
+    """RGB on [0, 1] for places between the first date (0) and the last (1)."""
+    levels = np.rint(40 + 215 * np.array(shares, float)).astype(np.uint8)[:, None]
+    return np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[:, 0, ::-1] / 255)
+
+
+def etdrs_lines(radii: Sequence[float]) -> list[Array]:
+    """Three circles and four spokes around (0, 0), in the units of the radii."""
+    angles = np.linspace(0, 2 * np.pi, 73)
+    circles = [radius * np.column_stack([np.cos(angles), np.sin(angles)]) for radius in radii]
+    spokes = [np.outer((radii[0], radii[-1]), (x, y)) / np.sqrt(2) for x in (-1, 1) for y in (-1, 1)]
+    return circles + spokes

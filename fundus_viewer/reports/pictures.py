@@ -1,0 +1,54 @@
+"""The pictures of a series for its report, all in the reference visit's frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fundus_viewer.arrays import Affine, Array, Mask
+from fundus_viewer.imaging.basics import sample
+from fundus_viewer.imaging.display import borders, onset_map, thumbnail
+from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.measures.lesion import counted
+from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.study.store import Study
+
+SIDE = 420
+MARGIN = 0.05
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: Array
+    lines: list[Array]
+    to_file: Affine
+    """From the picture's points to the visit's."""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    by_visit: dict[int, Picture]
+    onset: Array
+    onset_visits: list[VisitResult]
+
+
+def pictures_of(study: Study, result: SeriesResult, photographs: bool = True) -> Pictures:
+    """Without `photographs` the outlines stand on plain grey, and no imported pixel is used."""
+    shape, canvas, pictures = (SIDE, SIDE), np.eye(3), {}
+    lesions: dict[int, tuple[Mask, Affine]] = {}
+    for one in sorted(result.visits, key=lambda one: one.visit.id != result.series.reference):
+        visit, scan = one.visit, Scan.of(study.pixels.read(one.visit.pixels), result.series.modality)
+        step, (x, y) = max(scan.field.shape) * (1 + 2 * MARGIN) / SIDE, scan.field.centre
+        own = np.array([[step, 0, x - step * SIDE / 2], [0, step, y - step * SIDE / 2], [0, 0, 1]])
+        canvas = own if visit.id == result.series.reference else canvas
+        to_file = own if visit.transform is None else visit.transform @ canvas
+        view = (
+            thumbnail(scan, SIDE) if photographs else np.full((*scan.field.view_shape(SIDE), 3), 90, np.uint8)
+        )
+        image = sample(view, np.linalg.solve(scan.field.to_file(view.shape), to_file), shape)
+        lines = []
+        if one.reading and not visit.ungradable:
+            lesion = counted(study.outline(one.reading, visit), one.reading.frame)
+            lines, lesions[visit.id] = borders(lesion, np.linalg.inv(to_file)), (lesion, to_file)
+        pictures[visit.id] = Picture(image, lines, to_file)
+    joined = [one for one in result.joined if one.visit.id in lesions]
+    return Pictures(pictures, onset_map([lesions[one.visit.id] for one in joined], shape), joined)

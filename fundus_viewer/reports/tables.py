@@ -1,0 +1,136 @@
+"""The rows of the CSV files. Their names and columns are a contract: add to them, never rename."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fundus_viewer.measures.lesion import ETDRS_FIELDS
+from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.study.terms import Status
+
+Row: TypeAlias = dict[str, str | int | float | None]
+
+RATES = {
+    "mm2_per_year": "area",
+    "sqrt_mm_per_year": "sqrt_area",
+    "perimeter_adjusted_mm_per_year": "perimeter_adjusted",
+    "sqrt_mm_per_year_before_treatment": "before_treatment",
+    "sqrt_mm_per_year_on_treatment": "on_treatment",
+}
+COLUMNS = {
+    "measurements.csv": (
+        *["file", "patient", "eye", "date", "modality", "method", "status", "um_per_px", "scale_source", "area_px", "area_mm2"],
+        *["mask", "classes", "flags", "perimeter_mm", "circularity", "foci", "fovea_distance_mm", "fovea_involved", "fovea_source"],
+        "peripapillary_mm2",
+        *(f"etdrs_{field}_mm2" for field in ETDRS_FIELDS),
+        *["used_in_fit", "doubt", "model", "reader", "signed", "comment"],
+    ),
+    "growth.csv": (
+        *["patient", "eye", "modality", "visits", "visits_used", "visits_signed", "years"],
+        *(f"{rate}{end}" for rate in RATES for end in ("", "_low", "_high")),
+        *["treatment", "treatment_start", "treatment_stop", "flags"],
+    ),
+    "alignment.csv": (*["file", "reference", "aligned", "a", "b", "tx", "c", "d", "ty"], "score"),
+    "problems.csv": ("file", "problem"),
+}
+
+
+def yes_no(value: object) -> str | None:
+    return None if value is None else "yes" if value else "no"
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classes: str | None) -> Row:
+    visit, reading, lesion, scale = result.visit, result.reading, result.lesion, result.scale
+    assert reading and lesion
+    gradable: Row = {
+        "area_px": lesion.area_px,
+        "area_mm2": lesion.area_mm2,
+        "perimeter_mm": lesion.perimeter_mm,
+        "circularity": lesion.circularity,
+        "foci": lesion.foci,
+        "fovea_distance_mm": lesion.fovea_mm,
+        "fovea_involved": yes_no(lesion.fovea_involved),
+        "fovea_source": reading.frame.fovea and ("reader" if series.series.fovea_by_hand else "estimated"),
+        "peripapillary_mm2": result.peripapillary_mm2,
+        **{
+            f"etdrs_{field}_mm2": area
+            for field, area in zip(ETDRS_FIELDS, lesion.etdrs_mm2 or (), strict=False)
+        },
+    }
+    return {
+        **_identity(series),
+        **({} if visit.ungradable else gradable),
+        "file": visit.file,
+        "date": _text(visit.date),
+        "method": result.run and result.run.method,
+        "model": result.run and result.run.model,
+        "status": result.status,
+        "um_per_px": scale and scale.mean,
+        "scale_source": scale and scale.source,
+        "mask": mask,
+        "classes": classes,
+        "flags": ";".join(result.flags),
+        "used_in_fit": yes_no(result.used),
+        "doubt": reading.doubt,
+        "reader": None if reading.status is Status.PROPOSED else reading.reader,
+        "signed": reading.time.isoformat() if reading.status is Status.SIGNED else None,
+        "comment": visit.comment,
+    }
+
+
+def growth_row(result: SeriesResult) -> Row:
+    treatment = result.series.treatment
+    rates = {name: rate for name, field in RATES.items() if (rate := getattr(result.growth, field))}
+    return {
+        **_identity(result),
+        "visits": len(result.visits),
+        "visits_used": sum(visit.used for visit in result.visits),
+        "visits_signed": sum(visit.status == Status.SIGNED for visit in result.visits),
+        "years": result.growth.years,
+        **{name: rate.value for name, rate in rates.items()},
+        **{f"{name}_{end}": getattr(rate, end) for name, rate in rates.items() for end in ("low", "high")},
+        "treatment": treatment and treatment.drug,
+        "treatment_start": _text(treatment and treatment.start),
+        "treatment_stop": _text(treatment and treatment.stop),
+        "flags": ";".join(result.flags),
+    }
+
+
+def alignment_rows(result: SeriesResult) -> Iterator[Row]:
+    files = {one.visit.id: one.visit.file for one in result.visits}
+    for visit in (one.visit for one in result.visits if one.visit.alignment):
+        assert visit.alignment
+        yield {
+            "file": visit.file,
+            "reference": files.get(result.series.reference or 0),
+            "aligned": yes_no(bool(visit.alignment.matrix)),
+            **dict(zip(("a", "b", "tx", "c", "d", "ty"), visit.alignment.matrix or (), strict=False)),
+            "score": None if visit.alignment.by_hand else visit.alignment.score,
+        }
+
+
+def _identity(result: SeriesResult) -> Row:
+    return {"patient": result.series.patient, "eye": result.series.eye, "modality": result.series.modality}
+
+
+def cell(value: Any) -> str:
+    """Unknown is empty. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, float):
+        return repr(round(float(value), 6) + 0)
+    if isinstance(value, str) and (
+        value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r")
+    ):
+        return f"'{value}"
+    return "" if value is None else str(value)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([cell(row.get(column)) for column in columns] for row in rows)

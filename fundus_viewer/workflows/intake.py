@@ -1,0 +1,210 @@
+"""Bring images into a study."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fundus_viewer.arrays import Pixels
+from fundus_viewer.errors import UserError, explain
+from fundus_viewer.imaging.field import read_mark
+from fundus_viewer.importing.folders import Input, Problem, Settled, find_input
+from fundus_viewer.importing.readers import read_images
+from fundus_viewer.progress import Progress, each, silent
+from fundus_viewer.study.files import hash_of
+from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.records import Facts, Scale, Visit
+from fundus_viewer.study.store import Study, is_study
+from fundus_viewer.study.terms import Modality, ScaleSource, Status
+from fundus_viewer.workflows import placing
+from fundus_viewer.workflows.threads import in_threads
+
+NO_MODALITY = (
+    "The image is grey, and atrophy is bright on infrared but dark on autofluorescence; "
+    "say which it is with --modality or in visits.csv."
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    """One image of a file. `visit` has no place in a series yet."""
+
+    visit: Visit
+    settled: Settled
+    pixels: Pixels | None
+    """None if the study has them already."""
+
+
+@dataclass
+class Imported:
+    added: int = 0
+    known: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+def read_input(
+    source: Input, typed: Facts, study: Study | None = None, progress: Progress = silent
+) -> Iterator[Found | Problem]:
+    """Every image with its facts, or why a file has none. Files that the study holds are not read again."""
+
+    def remembered(file: str) -> tuple[str, list[Visit]]:
+        where = "file = ?1 OR file > ?1 || '#' AND file < ?1 || '$' ORDER BY id"
+        return file, study.database.select(Visit, where, file) if study else []
+
+    def read(file_and_visits: tuple[str, list[Visit]]) -> list[Found | Problem]:
+        file, earlier = file_and_visits
+        try:
+            status = (source.root / file).stat()
+            stamp = f"{status.st_size} {status.st_mtime_ns}"
+            unchanged = [visit for visit in earlier if visit.stamp == f"{stamp} {visit.stamp.split()[-1]}"]
+            images: list[tuple[Visit, Pixels | None]] = [(visit, None) for visit in unchanged]
+            if not unchanged or int(unchanged[0].stamp.split()[-1]) != len(unchanged):
+                pages = read_images(source.root / file)
+                images = [
+                    (
+                        _unplaced(file if n == 1 else f"{file}#{n}", pixels, header, f"{stamp} {len(pages)}"),
+                        pixels,
+                    )
+                    for n, (pixels, header) in enumerate(pages, 1)
+                ]
+        except (UserError, OSError) as error:
+            return [Problem(file, explain(error))]
+        return [
+            Found(visit, source.settle(file, n, visit.header, visit.seen, typed), pixels)
+            for n, (visit, pixels) in enumerate(images, 1)
+        ]
+
+    yield from source.problems
+    for outcomes in in_threads(read, map(remembered, each(source.files, progress, "Reading images"))):
+        yield from outcomes
+
+
+def _unplaced(file: str, pixels: Pixels, header: Facts, stamp: str) -> Visit:
+    um = read_mark(pixels)
+    seen = Facts(
+        modality=Modality.CFP if pixels.ndim == 3 else None,
+        scale=Scale(x=um, y=um, source=ScaleSource.MARK) if um else None,
+    )
+    return Visit(
+        series=0,
+        file=file,
+        pixels=hash_of(pixels),
+        shape=pixels.shape[:2],
+        header=header,
+        seen=seen,
+        stamp=stamp,
+    )
+
+
+def import_images(
+    study: Study,
+    path: Path,
+    typed: Facts = Facts(),  # noqa: B008
+    confirmed: Mapping[str, Facts] | None = None,
+    mirror: bool = False,
+    progress: Progress = silent,
+) -> Imported:
+    """Add what is new, and bring known images up to date with their sheet.
+
+    `typed` fills what nothing else gives. `confirmed` holds a reader's facts for each file to take. With
+    `mirror`, the study ends up showing this input alone.
+    """
+    source, outcome, present = find_input(path), Imported(), set()
+    if not source.files and not source.problems:
+        raise UserError(f"There are no fundus images in {path}; choose another folder.")
+
+    def stored(found: Found | Problem) -> Found | Problem:
+        if isinstance(found, Problem):
+            return found
+        if confirmed is not None and found.visit.file not in confirmed:
+            return found
+        if (confirmed[found.visit.file] if confirmed else found.settled.facts).modality is None:
+            return Problem(found.visit.file, NO_MODALITY)
+        if found.pixels is not None:
+            study.pixels.add(found.pixels, found.visit.pixels)
+        return found
+
+    files = set(source.files)
+    for found in in_threads(stored, read_input(source, typed, study, progress)):
+        if isinstance(found, Problem):
+            outcome.problems.append(found)
+        elif confirmed is None or found.visit.file in confirmed:
+            with study.transaction():
+                earlier = _earlier(study, found, files, mirror)
+                present.add(
+                    _place(
+                        study, found, earlier, confirmed[found.visit.file] if confirmed else None, mirror
+                    ).id
+                )
+            outcome.added, outcome.known = outcome.added + (not earlier), outcome.known + bool(earlier)
+    if mirror:
+        _withdraw_others(study, present)
+    return outcome
+
+
+def _earlier(study: Study, found: Found, files: set[str], mirror: bool) -> Visit | None:
+    """The visit that this image is already: under its own name or, for a moved file, under another."""
+    twins = study.database.select(
+        Visit, "pixels = ? ORDER BY file != ?", found.visit.pixels, found.visit.file
+    )
+    for twin in twins:
+        guessed = Flag.PATIENT_FROM_FOLDER in found.settled.flags
+        moved = (
+            not mirror
+            and twin.file not in files
+            and (guessed or twin.imported.patient == found.settled.facts.patient)
+        )
+        if twin.file == found.visit.file or moved:
+            return twin
+    return None
+
+
+def _place(study: Study, found: Found, earlier: Visit | None, confirmed: Facts | None, mirror: bool) -> Visit:
+    facts, flags = found.settled.facts, found.settled.flags
+    kept_flags = tuple(flag for flag in flags if not (confirmed and flag is Flag.PATIENT_FROM_FOLDER))
+    if earlier is None or not earlier.series:
+        visit = earlier or study.database.insert(found.visit)
+        visit = study.change(visit, imported=facts, flags=kept_flags, stamp=found.visit.stamp, log=False)
+        return placing.place(study, visit, confirmed or facts)
+    # Only what the sources now say differently is taken, so that a reader's corrections stay.
+    news = {
+        fact: value for fact, value in facts if value != getattr(earlier.imported, fact) and (mirror or value)
+    }
+    if not mirror and Flag.PATIENT_FROM_FOLDER in flags:
+        news.pop("patient", None)
+    if earlier.file == found.visit.file:
+        earlier = study.change(earlier, stamp=found.visit.stamp, log=False)
+    if not news:
+        return earlier
+    visit = study.change(earlier, imported=earlier.imported.replace(**news), flags=kept_flags)
+    return placing.place(study, visit, placing.facts_of(study, visit).replace(**news))
+
+
+def _withdraw_others(study: Study, present: set[int]) -> None:
+    absent = [
+        study.visit(n)
+        for (n,) in study.database.rows("SELECT id FROM visits WHERE series")
+        if n not in present
+    ]
+    for visit in absent:
+        if any(
+            reading.status is not Status.PROPOSED and reading.reader != placing.HINTS
+            for reading in study.history(visit)
+        ):
+            raise UserError(
+                f"{study.folder} holds a reader's work on {visit.file}, which this input lacks; choose another --out."
+            )
+    for visit in absent:
+        placing.withdraw(study, visit)
+
+
+@contextmanager
+def opened(path: Path, typed: Facts, progress: Progress = silent) -> Iterator[tuple[Study, list[Problem]]]:
+    """The study at a path or, for images, a temporary one that holds them."""
+    if is_study(path):
+        with Study(path) as study:
+            yield study, []
+    else:
+        with TemporaryDirectory() as folder, Study(Path(folder), create=True) as study:
+            yield study, import_images(study, path, typed, progress=progress).problems
