@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from fundus_viewer.imaging.display import LESION_RGB, date_colours, etdrs_lines
-from fundus_viewer.measures.lesion import ETDRS_FIELDS, ETDRS_RADII_MM, to_reference
+from fundus_viewer.measures.lesion import ETDRS_RADII_MM, to_reference
 from fundus_viewer.measures.series import ABOUT_THE_SERIES, SeriesResult, VisitResult
 from fundus_viewer.reports import words
 from fundus_viewer.reports.pages import ALERT, BLUE, FAINT, MARGIN, RIGHT, RULE, Document, document
@@ -32,12 +32,12 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]]) -> bytes:
             pdf.draft = not all(result.signed for result, _ in eyes)
             pdf.new_page()
             for result, _ in eyes:
-                pdf.heading(_eye(result).capitalize(), room=25)
+                pdf.heading(words.eye_name(result.series).capitalize(), room=25)
                 _answers(pdf, result)
         for result, pictures in eyes:
             pdf.title, pdf.subtitle, pdf.draft = (
                 result.series.patient,
-                f"Geographic atrophy: {_eye(result)}",
+                f"Geographic atrophy: {words.eye_name(result.series)}",
                 not result.signed,
             )
             _first_page(pdf, result, pictures)
@@ -48,19 +48,10 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]]) -> bytes:
         return pdf.to_bytes()
 
 
-def _eye(result: SeriesResult) -> str:
-    eye = result.series.eye
-    return f"{eye.in_words if eye else 'eye unknown'}, {words.MODALITIES[result.series.modality]}"
-
-
-def _name(result: SeriesResult, one: VisitResult) -> str:
-    return words.day(one.visit.date) if one.visit.date else f"Image {result.visits.index(one) + 1}"
-
-
 def _answers(pdf: Document, result: SeriesResult) -> None:
     latest = result.latest
     answers = {
-        f"How large ({_name(result, latest)})" if latest else "How large": words.how_large(latest),
+        f"How large ({words.visit_name(result, latest)})" if latest else "How large": words.how_large(latest),
         "How fast": words.how_fast(result),
         "How near the fovea": words.how_near(latest, result.series.fovea_by_hand),
     }
@@ -79,7 +70,9 @@ def _first_page(pdf: Document, result: SeriesResult, pictures: Pictures) -> None
     if latest := result.latest:
         picture = pictures.by_visit[latest.visit.id]
         _landmarks(_show(pdf, picture, MARGIN, pdf.y, side, 0.7), latest, picture)
-        pdf.text(MARGIN, pdf.y + side + 1.5, f"Outline, {_name(result, latest)}", color=FAINT, size=7.5)
+        pdf.text(
+            MARGIN, pdf.y + side + 1.5, f"Outline, {words.visit_name(result, latest)}", color=FAINT, size=7.5
+        )
     if len(pictures.onset_visits) > 1:
         _onset(pdf, result, pictures, MARGIN + side + 3, side)
     pdf.y += side + 9
@@ -143,7 +136,7 @@ def _onset(pdf: Document, result: SeriesResult, pictures: Pictures, x: float, si
     for one, share in zip(visits, shares, strict=True):
         if share - labelled > 0.05 and (share < 0.95 or one is visits[-1]):
             labelled = share
-            name = f"{one.visit.date:%b %Y}" if one.visit.date else _name(result, one)
+            name = f"{one.visit.date:%b %Y}" if one.visit.date else words.visit_name(result, one)
             pdf.text(x + side + 4.8, pdf.y + share * (side - 2.5), name, size=6.5, color=FAINT)
 
 
@@ -236,53 +229,21 @@ def _gallery(pdf: Document, result: SeriesResult, pictures: Pictures) -> None:
             pdf.text(
                 MARGIN + n * step,
                 pdf.y + step - 1,
-                f"{_name(result, one)} · {size}",
+                f"{words.visit_name(result, one)} · {size}",
                 size=7.5 if across < 6 else 5.5,
             )
         pdf.y += step + 4
 
 
 def _measures(pdf: Document, result: SeriesResult) -> None:
-    measured = [(one, one.lesion) for one in result.visits if one.lesion and not one.visit.ungradable]
-    rows = [
-        [
-            _name(result, one),
-            words.how_large(one).value.rpartition(" ")[0],
-            *(words.figure(value) for value in (lesion.perimeter_mm, lesion.circularity)),
-            str(lesion.foci),
-            "involved" if lesion.fovea_involved else words.figure(lesion.fovea_mm),
-            words.figure(one.peripapillary_mm2),
-            words.LEFT_OUT[one.left_out] if one.left_out else "used",
-            one.status,
-        ]
-        for one, lesion in measured
-    ]
-    area = "Area\nmm²" if result.scaled else "Area\npixels"
-    header = [
-        "Visit",
-        area,
-        "Perimeter\nmm",
-        "Circularity",
-        "Foci",
-        "To fovea\nmm",
-        "Around disc\nmm²",
-        "In the fit",
-        "Status",
-    ]
-    if rows:
-        pdf.heading("Measures")
-        pdf.table(header, (24, 18, 19, 19, 12, 19, 23, 25, 19), rows)
-    if fields := [
-        [_name(result, one), *map(words.figure, lesion.etdrs_mm2)]
-        for one, lesion in measured
-        if lesion.etdrs_mm2
-    ]:
-        pdf.heading("Area in the ETDRS fields (mm²)")
-        pdf.table(
-            ["Visit", *(field.capitalize().replace("_", "\n") for field in ETDRS_FIELDS)],
-            (24, *[17] * 9),
-            fields,
-        )
+    tables = (
+        ("Measures", words.measure_table(result), (24, 18, 19, 19, 12, 19, 23, 25, 19)),
+        ("Area in the ETDRS fields (mm²)", words.etdrs_table(result), (24, *[17] * 9)),
+    )
+    for title, (header, rows), widths in tables:
+        if rows:
+            pdf.heading(title)
+            pdf.table(header, widths, rows)
 
 
 def _notes(pdf: Document, result: SeriesResult) -> None:
@@ -298,4 +259,4 @@ def _notes(pdf: Document, result: SeriesResult) -> None:
         pdf.heading("Flags and comments", room=5)
     for one, lines in notes:
         if lines:
-            pdf.entry(_name(result, one), "\n".join(lines), indent=24)
+            pdf.entry(words.visit_name(result, one), "\n".join(lines), indent=24)

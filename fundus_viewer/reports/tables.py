@@ -20,8 +20,30 @@ RATES = {
 }
 COLUMNS = {
     "measurements.csv": (
-        *["file", "patient", "eye", "date", "modality", "method", "status", "um_per_px", "scale_source", "area_px", "area_mm2"],
-        *["mask", "classes", "flags", "perimeter_mm", "circularity", "foci", "fovea_distance_mm", "fovea_involved", "fovea_source"],
+        *[
+            "file",
+            "patient",
+            "eye",
+            "date",
+            "modality",
+            "method",
+            "status",
+            "um_per_px",
+            "scale_source",
+            "area_px",
+            "area_mm2",
+        ],
+        *[
+            "mask",
+            "classes",
+            "flags",
+            "perimeter_mm",
+            "circularity",
+            "foci",
+            "fovea_distance_mm",
+            "fovea_involved",
+            "fovea_source",
+        ],
         "peripapillary_mm2",
         *(f"etdrs_{field}_mm2" for field in ETDRS_FIELDS),
         *["used_in_fit", "doubt", "model", "reader", "signed", "comment"],

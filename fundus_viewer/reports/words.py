@@ -4,9 +4,10 @@ import datetime
 from typing import NamedTuple
 
 from fundus_viewer.measures.growth import Rate
+from fundus_viewer.measures.lesion import ETDRS_FIELDS
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import Scale
+from fundus_viewer.study.records import Scale, Series
 from fundus_viewer.study.terms import Modality, ScaleSource
 
 DISCLAIMER = "Research software, not a medical device."
@@ -40,6 +41,15 @@ def counted(number: int, noun: str) -> str:
 
 def day(date: datetime.date | None) -> str:
     return f"{date.day} {date:%b %Y}" if date else "no date"
+
+
+def visit_name(series: SeriesResult, one: VisitResult) -> str:
+    numbers = {other.visit.id: number for number, other in enumerate(series.visits, 1)}
+    return day(one.visit.date) if one.visit.date else f"Image {numbers[one.visit.id]}"
+
+
+def eye_name(series: Series) -> str:
+    return f"{series.eye.in_words if series.eye else 'eye unknown'}, {MODALITIES[series.modality]}"
 
 
 def figure(value: float | None, unit: str = "", digits: int = 2) -> str:
@@ -117,3 +127,42 @@ def rates(result: SeriesResult) -> list[tuple[str, str]]:
     if treatment and not growth.on_treatment:
         known.append((f"Before and on {drug}", "each period needs three visits over six months"))
     return known
+
+
+def measure_table(result: SeriesResult) -> tuple[list[str], list[list[str]]]:
+    """Its header, and a row for each gradable visit."""
+    area = "Area\nmm²" if result.scaled else "Area\npixels"
+    header = [
+        "Visit",
+        area,
+        "Perimeter\nmm",
+        "Circularity",
+        "Foci",
+        "To fovea\nmm",
+        "Around disc\nmm²",
+        "In the fit",
+        "Status",
+    ]
+    return header, [
+        [
+            visit_name(result, one),
+            how_large(one).value.removesuffix(" mm²" if result.scaled else " pixels"),
+            figure(lesion.perimeter_mm),
+            figure(lesion.circularity),
+            str(lesion.foci),
+            "involved" if lesion.fovea_involved else figure(lesion.fovea_mm),
+            figure(one.peripapillary_mm2),
+            LEFT_OUT[one.left_out] if one.left_out else "used",
+            one.status,
+        ]
+        for one in result.visits
+        if (lesion := one.lesion) and not one.visit.ungradable
+    ]
+
+
+def etdrs_table(result: SeriesResult) -> tuple[list[str], list[list[str]]]:
+    return ["Visit", *(field.capitalize().replace("_", "\n") for field in ETDRS_FIELDS)], [
+        [visit_name(result, one), *map(figure, one.lesion.etdrs_mm2)]
+        for one in result.visits
+        if one.lesion and one.lesion.etdrs_mm2 and not one.visit.ungradable
+    ]

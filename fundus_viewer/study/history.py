@@ -4,6 +4,7 @@ Every reading points at the versions that undo and redo would bring back, so the
 is its own and outlives the window.
 """
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def edit(
     outline: Mask,
     action: str,
     flags: tuple[Flag, ...] = (),
+    run: int | None = None,
 ) -> Reading:
     """Store a reader's change to the version that they were `shown`. It reopens a signed visit."""
     blank = Reading(visit=visit.id, reader="", status=Status.PROPOSED, action="nothing outlined")
@@ -47,7 +49,9 @@ def edit(
         _check_unchanged(study, visit, shown)
         shown = shown or _add(study, visit, blank, outline & False)
         changes = {"status": Status.CORRECTED, "flags": flags, "undo": shown.id, "redo": None}
-        return _add(study, visit, shown, outline, action=action, **changes)
+        changes |= {"run": run, "classes": None} if run else {}
+        drawn = f"{zlib.crc32(np.packbits(outline).data):08x}"
+        return _add(study, visit, shown, outline, action=action, drawn=drawn, **changes)
 
 
 def sign(study: Study, visit: Visit, shown: Reading) -> Reading:

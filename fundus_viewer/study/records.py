@@ -194,6 +194,8 @@ class Reading(Record):
     flags: tuple[Flag, ...] = ()
     doubt: float | None = None
     """The share of the proposed area that the method was unsure of."""
+    drawn: str = ""
+    """A checksum of the outline if a reader has changed it; empty if it is the method's own."""
     undo: int | None = None
     redo: int | None = None
 

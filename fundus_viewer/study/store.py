@@ -26,6 +26,8 @@ class Listing(NamedTuple):
     series: Series
     visits: int
     signed: int
+    doubt: float
+    """The method's greatest over the visits that no reader has worked on."""
 
 
 def is_study(folder: Path) -> bool:
@@ -71,10 +73,12 @@ class Study:
         value = self.database.value("SELECT value FROM settings WHERE key = ?", key)
         return default if value is None else json.loads(value)
 
-    def set(self, key: str, value: Any) -> None:
+    def set(self, key: str, value: Any, log: bool = True) -> None:
         with self.transaction():
-            self._log(key, json.dumps(self.setting(key)))
-            self.database.rows("REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
+            if (before := json.dumps(self.setting(key))) != json.dumps(value):
+                if log:
+                    self._log(key, before)
+                self.database.rows("REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
 
     @property
     def protocol(self) -> Protocol:
@@ -120,12 +124,15 @@ class Study:
         return self.database.insert(Series(patient=patient, eye=eye, modality=modality))
 
     def listings(self) -> list[Listing]:
-        sql = """SELECT series, count(*), total('signed' IS (
-                     SELECT status FROM readings WHERE visit = visits.id AND grader = ? ORDER BY id DESC LIMIT 1
-                 ) OR json_extract(record, '$.ungradable')) FROM visits GROUP BY series"""
-        counts = {
-            series: (visits, int(signed)) for series, visits, signed in self.database.rows(sql, self.grader)
-        }
+        latest = "SELECT max(id) FROM readings WHERE visit = visits.id AND grader"
+        sql = f"""
+            SELECT series, count(*),
+                count(CASE WHEN own.status = 'signed' OR json_extract(visits.record, '$.ungradable') THEN 1 END),
+                ifnull(max(CASE WHEN own.status = 'proposed' THEN json_extract(own.record, '$.doubt') END), 0)
+            FROM visits LEFT JOIN readings AS own
+                ON own.id = ifnull(({latest} = ?), ({latest} = '' AND status = 'proposed'))
+            GROUP BY series"""
+        counts = {series: rest for series, *rest in self.database.rows(sql, self.grader)}
         return [Listing(series, *counts[series.id]) for series in self.all_series() if series.id in counts]
 
     def visit(self, number: int) -> Visit:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,12 @@ from fundus_viewer.errors import UserError, explain
 from fundus_viewer.importing.folders import Problem
 from fundus_viewer.importing.prompt_sheets import read_hints
 from fundus_viewer.learning.model import Model
-from fundus_viewer.methods import Click, Modality
+from fundus_viewer.methods import Click
 from fundus_viewer.methods.registry import parameters_of
 from fundus_viewer.progress import Progress, part, silent
 from fundus_viewer.study.records import Facts, Series
 from fundus_viewer.study.store import Study, is_study
-from fundus_viewer.workflows import choosing, cluster, editing, proposing
+from fundus_viewer.workflows import choosing, cluster, editing, models, proposing
 from fundus_viewer.workflows.exporting import TABLES, Export, Exported
 from fundus_viewer.workflows.intake import import_images
 from fundus_viewer.workflows.output import Output
@@ -65,8 +65,8 @@ def analyse(source: Path, out: Path, options: Options, progress: Progress = sile
             choice = choosing.choose(
                 study, everything, options.method, options.values, options.model, part(progress, 0.1, 0.3)
             )
-            if options.classes is not None:
-                choice = replace(choice, mappings=dict.fromkeys(Modality, options.classes))
+            models.set_typed_mapping(study, choice.run.mapping_key, options.classes)
+            choice = proposing.choice_of(study, choice.run)
             for done, (series, failure) in enumerate(_proposed(study, everything, choice, spread), 1):
                 if failure is None:
                     unknown += _follow_hints(study, series, choice, hints)

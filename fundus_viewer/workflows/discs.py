@@ -7,9 +7,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from fundus_viewer.arrays import Mask
+from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.errors import UserError, explain
+from fundus_viewer.imaging.display import SECOND_RGB, outlined
+from fundus_viewer.imaging.field import Field
 from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.imaging.window import Window
 from fundus_viewer.importing.folders import Problem
 from fundus_viewer.importing.prompt_sheets import CORNERS, read_boxes
 from fundus_viewer.learning.model import Model
@@ -33,6 +36,7 @@ TABLES = {
     "problems.csv": COLUMNS["problems.csv"],
 }
 LABEL_TABLES = {"discs.csv": (*TABLES["discs.csv"], "label"), "boxes.csv": ("file", *CORNERS)}
+LABELLED = "id IN (SELECT visit FROM discs WHERE status != 'proposed')"
 
 
 def any_grey(typed: Facts) -> Facts:
@@ -62,6 +66,41 @@ def label(
     if earlier and disc.any() and (before := study.disc_masks(earlier, visit))[0][disc].any():
         masks[1] = before[1] & ~disc
     return study.add_disc(disc_label(visit, masks, scan.field, status, study.reader).replace(box=box), masks)
+
+
+def progress_of(study: Study) -> tuple[int, int]:
+    """How many images a reader has labelled, and how many there are."""
+    done, total = study.database.rows(
+        f"SELECT count(CASE WHEN {LABELLED} THEN 1 END), count(*) FROM visits WHERE series"
+    )[0]
+    return done, total
+
+
+def next_unlabelled(study: Study, visit: Visit) -> Visit | None:
+    return study.database.first(
+        Visit, f"series AND id != ?1 AND NOT {LABELLED} ORDER BY id < ?1, id", visit.id
+    )
+
+
+def labels_of(study: Study) -> list[tuple[Visit, DiscLabel]]:
+    return [
+        (visit, found)
+        for visit in study.database.select(Visit, f"series AND {LABELLED}")
+        if (found := study.disc(visit))
+    ]
+
+
+def thumbnails(study: Study, progress: Progress = silent) -> list[tuple[Visit, DiscStatus, Array]]:
+    """A close-up of every label."""
+    pictures = []
+    for visit, found in each(labels_of(study), progress, "Drawing the labels"):
+        scan, disc = plain_scan(study, visit), study.disc_masks(found, visit)[0]
+        if found.circle:
+            window = Window(found.circle[:2], 4 * found.circle[2], 128)
+            scan = Scan(window.view(scan.pixels), scan.modality, Field(np.ones((128, 128), bool)))
+            disc = window.share(disc) > 0.5
+        pictures.append((visit, found.status, outlined(scan, 128, (disc, SECOND_RGB))))
+    return pictures
 
 
 def boxes_for(study: Study, sheet: Path, failed: list[Problem]) -> tuple[dict[str, Box], list[Problem]]:
@@ -99,11 +138,7 @@ def import_labels(
 
 def export_labels(study: Study, folder: Path, progress: Progress = silent) -> int:
     """True outlines go to masks/ and weak ones to weak-masks/, so that importing them again keeps them apart."""
-    labelled = [
-        (v, found)
-        for v in study.all_visits()
-        if (found := study.disc(v)) and found.status is not DiscStatus.PROPOSED
-    ]
+    labelled = labels_of(study)
     names = mask_names({visit.id: visit.file for visit, _ in labelled})
     with Output(folder, LABEL_TABLES) as output:
         for visit, found in each(labelled, progress, "Exporting"):

@@ -50,7 +50,8 @@ def report_of(study: Study, results: Sequence[SeriesResult], photographs: bool =
     return report([(result, pictures_of(study, result, photographs)) for result in results])
 
 
-def write_report(study: Study, series: Sequence[Series], path: Path) -> None:
+def write_report(study: Study, series: Sequence[Series], path: Path, progress: Progress = silent) -> None:
+    progress(0.3, "Writing the report")
     write_whole(path, report_of(study, [measure_series(study, study.series(one.id)) for one in series]))
 
 

@@ -131,7 +131,7 @@ def import_images(
             outcome.problems.append(found)
         elif confirmed is None or found.visit.file in confirmed:
             with study.transaction():
-                earlier = _earlier(study, found, files, mirror)
+                earlier = earlier_visit(study, found, files, mirror)
                 present.add(
                     _place(
                         study, found, earlier, confirmed[found.visit.file] if confirmed else None, mirror
@@ -143,7 +143,7 @@ def import_images(
     return outcome
 
 
-def _earlier(study: Study, found: Found, files: set[str], mirror: bool) -> Visit | None:
+def earlier_visit(study: Study, found: Found, files: set[str], mirror: bool) -> Visit | None:
     """The visit that this image is already: under its own name or, for a moved file, under another."""
     twins = study.database.select(
         Visit, "pixels = ? ORDER BY file != ?", found.visit.pixels, found.visit.file

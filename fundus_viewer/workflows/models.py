@@ -57,7 +57,7 @@ def adopt(study: Study, method: str, model: Model | None) -> None:
         raise UserError("The study's protocol is locked to its present model; unlock it to use another.")
     if model:
         add(study, model)
-    study.set(f"model/{method}", model and model.hash)
+    study.set(f"model/{method}", model.hash if model else "")
 
 
 def of_run(study: Study, run: Run) -> Model | None:
@@ -70,17 +70,22 @@ def of_run(study: Study, run: Run) -> Model | None:
 
 
 def mappings(study: Study, key: str, model: Model | None) -> Mappings:
-    """Those saved in the model, and over them the ones that this study's readers made."""
-    made = {
-        Modality(modality): tuple(classes)
-        for modality, classes in study.setting(f"mapping/{key}", {}).items()
+    """Those saved in the model; over them this study's readers'; and over all the last `--map`."""
+    made = study.setting(f"mapping/{key}", {}) | study.setting(f"typed-mapping/{key}", {})
+    return (model.card.mappings if model else {}) | {
+        Modality(name): tuple(classes) for name, classes in made.items()
     }
-    return (model.card.mappings if model else {}) | made
 
 
 def set_mapping(study: Study, key: str, modality: Modality, classes: tuple[int, ...]) -> None:
     with study.transaction():
+        set_typed_mapping(study, key, None)
         study.set(f"mapping/{key}", study.setting(f"mapping/{key}", {}) | {modality: classes})
+
+
+def set_typed_mapping(study: Study, key: str, classes: tuple[int, ...] | None) -> None:
+    """It holds for every modality, until the next analysis or a reader's own mapping."""
+    study.set(f"typed-mapping/{key}", dict.fromkeys(Modality, classes) if classes else {})
 
 
 def with_mappings(study: Study, model: Model) -> Model:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
+from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.basics import resize, sample_mask, unit_range
 from fundus_viewer.imaging.regions import around_disc, touches_frame, without_specks
 from fundus_viewer.imaging.scan import Scan
@@ -94,6 +95,8 @@ def propose_outlines(
 
 def from_classes(seen: Seen, mappings: Mappings, protocol: Protocol) -> Proposal:
     chosen = lesion_classes(mappings, seen.scan.modality, len(seen.evidence))
+    if not chosen and mappings[seen.scan.modality]:
+        raise UserError(f"The method found classes 0 to {len(seen.evidence) - 1}; map one of those.")
     classes = class_map(seen.evidence, seen.scan) if seen.class_map is None else seen.class_map
     proposal = _finished(
         of_classes(classes, chosen), lesion_probability(seen.evidence, chosen), seen, protocol

@@ -77,7 +77,7 @@ def digest_of(study: Study, series: Series, choice: Choice) -> str:
         reading, disc = study.reading(visit, ""), study.disc(visit)
         state += [visit.id, visit.date, visit.scale, visit.ungradable]
         state.append(visit.alignment if visit.alignment and visit.alignment.by_hand else None)
-        state.append(reading.id if reading and reading.status is not Status.PROPOSED else None)
+        state.append(reading.drawn if reading else "")
         state.append(disc.id if disc and disc.status is not DiscStatus.PROPOSED else None)
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
@@ -93,7 +93,7 @@ def gather(study: Study, series: Series, choice: Choice) -> Task:
     for visit in material.visits:
         if (planes := study.evidence(visit, choice.run.id)) is not None:
             evidence[visit.id] = planes
-        if (reading := study.reading(visit, "")) and reading.status is not Status.PROPOSED:
+        if (reading := study.reading(visit, "")) and reading.drawn:
             corrected[visit.id] = study.outline(reading, visit)
     return Task(material, choice, study.protocol, evidence, corrected, digest)
 
