@@ -10,7 +10,7 @@ import typer
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.progress import Progress, silent
-from fundus_viewer.study.terms import Eye, Modality, ScaleSource
+from fundus_viewer.study.terms import Eye, Modality
 
 if TYPE_CHECKING:
     from fundus_viewer.learning.model import Model
@@ -37,8 +37,7 @@ Reports = Annotated[bool, typer.Option(help="Write a PDF for each series.")]
 def typed_facts(modality: Modality | None, eye: Eye | None, um_per_px: float | None) -> "Facts":
     from fundus_viewer.study.records import Facts, Scale
 
-    scale = Scale(x=um_per_px, y=um_per_px, source=ScaleSource.TYPED) if um_per_px else None
-    return Facts(modality=modality, eye=eye, scale=scale)
+    return Facts(modality=modality, eye=eye, scale=Scale.typed(um_per_px))
 
 
 def load_model(path: Path | None) -> "Model | None":

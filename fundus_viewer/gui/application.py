@@ -19,14 +19,15 @@ from fundus_viewer.errors import explain
 from fundus_viewer.gui.widgets import apply_style
 from fundus_viewer.gui.window import TITLE, Window
 
+ICON = str(files("fundus_resources") / "icon.png")
 WARM_UP_MS = 1200
 
 
 def create_window() -> Window:
     """A shown window, which turns every failure into a sentence in its banner."""
-    application = get_qapp(app_name=TITLE)
+    application = get_qapp(app_name=TITLE, icon=ICON)
     apply_style(application)
-    application.setWindowIcon(QIcon(str(files("fundus_resources") / "icon.png")))
+    application.setWindowIcon(QIcon(ICON))
     device: Future[str] = Future()
     window = Window(device)
 

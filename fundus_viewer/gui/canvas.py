@@ -50,7 +50,7 @@ class Canvas(QObject):
             interpolation2d="linear",
             visible=False,
         )
-        self.classes = viewer.add_labels(EMPTY, name="Classes", opacity=0.35, visible=False)
+        self.classes = viewer.add_labels(EMPTY, name="Classes", opacity=0.22, visible=False)
         self.doubt = viewer.add_image(
             EMPTY,
             name="Doubt",

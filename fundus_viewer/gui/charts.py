@@ -1,6 +1,5 @@
 """The timeline, the growth curve and the training curve, painted directly so that they follow at once."""
 
-
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget

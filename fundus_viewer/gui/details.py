@@ -84,7 +84,7 @@ def edit_treatment(parent: QWidget, session: Session) -> None:
     old, form = session.series.treatment, QFormLayout()
     drug = QLineEdit(old.drug if old else "")
     start, stop = (
-        QLineEdit(str(day or ""), placeholderText="2024-02-01")
+        QLineEdit(str(day or ""), placeholderText="year-month-day")
         for day in ((old.start, old.stop) if old else (None, None))
     )
     for title, line in (("Drug", drug), ("Start", start), ("Stop, if stopped", stop)):

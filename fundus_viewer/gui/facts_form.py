@@ -9,7 +9,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.importing import cells
 from fundus_viewer.reports import words
 from fundus_viewer.study.records import Facts, Scale
-from fundus_viewer.study.terms import Eye, Modality, ScaleSource
+from fundus_viewer.study.terms import Eye, Modality
 
 TITLES = {
     "patient": "Patient",
@@ -47,7 +47,7 @@ class FactsForm(QWidget):
         super().__init__()
         self.lines = {
             "patient": QLineEdit(),
-            "date": QLineEdit(placeholderText="2024-02-01"),
+            "date": QLineEdit(placeholderText="year-month-day"),
             "scale": QLineEdit(),
         }
         self.choices = {"eye": QComboBox(), "modality": QComboBox()}
@@ -86,7 +86,7 @@ class FactsForm(QWidget):
             return typed_date(text)
         if fact == "scale" and text:
             try:
-                return (um := cells.um_per_px(text)) and Scale(x=um, y=um, source=ScaleSource.TYPED)
+                return Scale.typed(cells.um_per_px(text))
             except ValueError as error:
                 raise UserError(f"The scale “{text}” {error}.") from None
         options = {in_words(fact, value): value for value in {"eye": Eye, "modality": Modality}.get(fact, ())}

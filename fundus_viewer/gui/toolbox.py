@@ -1,6 +1,5 @@
 """A set of mouse tools, of which one is in hand."""
 
-
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QGridLayout, QPushButton, QSlider, QWidget

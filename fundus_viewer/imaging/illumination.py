@@ -14,6 +14,12 @@ from fundus_viewer.imaging.scan import Light, Scan
 from fundus_viewer.study.terms import Modality
 
 GRID = (64, 64)
+DEGREE = 6
+ORDERS = [(i, j) for i in range(DEGREE + 1) for j in range(DEGREE + 1 - i)]
+BENDS = np.array([max(i + j - 2, 0) for i, j in ORDERS])
+STIFFNESS = 0.005
+"""Holds back the terms above the quadratic, which would curl at the field's edge."""
+
 LEAST_CONTRAST = 0.2
 """In log units. A series with nothing this bright is not stretched to look as if it had."""
 
@@ -30,17 +36,23 @@ def even_out(scans: Sequence[Scan]) -> list[Scan]:
     return [replace(scan, light=lights[scan] if scan in lights else _lights([scan])[0]) for scan in scans]
 
 
-def lesion_contrast(scan: Scan, shape: tuple[int, ...]) -> Array:
+def lesion_contrast(scan: Scan, shape: tuple[int, ...], gain: float = 1.0) -> Array:
     """A grey view on [0, 1] with the light evened out and the vessels closed: what unsupervised methods see.
 
     Atrophy is at the bright end, or on autofluorescence at the dark end. Healthy retina is at 0.2 from the
-    other end, and so is whatever cannot be lesion.
+    other end, and so is whatever cannot be lesion. A `gain` over 1 saturates the plainest lesion.
     """
     assert scan.light is not None
     sign = _lesion_sign(scan)
     level = sign * (_without_vessels(scan, shape) - resize(scan.light.surface, shape)) / scan.light.contrast
-    image = np.clip(0.2 + 0.8 * level * _readable(scan, shape), 0, 1)
+    image = np.clip(0.2 + 0.8 * gain * level * _towards_macula(shape) * _readable(scan, shape), 0, 1)
     return np.asarray(image if sign > 0 else 1 - image, np.float32)
+
+
+def _towards_macula(shape: tuple[int, ...]) -> Array:
+    """Fades the field's rim, where nerve fibres, the arcades and errors of the fit look like lesion."""
+    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]  # type: ignore[misc]
+    return np.asarray(np.clip(1.9 - 1.2 * np.hypot(x, y), 0.3, 1))
 
 
 def _lesion_sign(scan: Scan) -> int:
@@ -74,16 +86,16 @@ def _lights(scans: Sequence[Scan]) -> list[Light]:
     logs = [resize(_without_vessels(scan, (256, 256)), GRID) for scan in scans]
     usable = [_readable(scan, GRID) for scan in scans]
     if len(scans) == 1:
-        surfaces = [_fit_slopes(logs[0], usable[0], 6)]
+        surfaces = [_fit_slopes(logs[0], usable[0])]
     else:
         to_reference = [np.linalg.solve(scan.transform, scan.field.to_file(GRID)) for scan in scans]  # type: ignore[arg-type]
         to_own = [np.linalg.solve(own, to_reference[0]) for own in to_reference]
         seen = np.stack([sample_mask(mask, t, GRID) for mask, t in zip(usable, to_own, strict=True)])
         stack = np.stack([sample(log, t, GRID, None) for log, t in zip(logs, to_own, strict=True)])
         median = np.ma.median(np.ma.masked_array(stack, ~seen), axis=0).filled(0).astype(np.float32)
-        detail = median - _fit_slopes(median, seen.all(axis=0), 6)
+        detail = median - _fit_slopes(median, seen.all(axis=0))
         surfaces = [
-            _fit_slopes(log - sample(detail, np.linalg.inv(t), GRID), mask, 6)
+            _fit_slopes(log - sample(detail, np.linalg.inv(t), GRID), mask)
             for log, mask, t in zip(logs, usable, to_own, strict=True)
         ]
     sign, contrasts = _lesion_sign(scans[0]), []
@@ -100,25 +112,24 @@ def _lights(scans: Sequence[Scan]) -> list[Light]:
 
 
 @cache
-def _basis(degree: int) -> Array:
-    powers = chebvander(np.linspace(-1, 1, GRID[0]), degree).T
-    terms = [np.outer(powers[i], powers[j]) for i in range(degree + 1) for j in range(degree + 1 - i)]
-    return np.stack(terms, axis=-1).astype(np.float32)
+def _basis() -> Array:
+    powers = chebvander(np.linspace(-1, 1, GRID[0]), DEGREE).T
+    return np.stack([np.outer(powers[i], powers[j]) for i, j in ORDERS], axis=-1).astype(np.float32)
 
 
-def _fit_slopes(image: Array, usable: Mask, degree: int) -> Array:
+def _fit_slopes(image: Array, usable: Mask) -> Array:
     """The polynomial surface whose slopes fit the image's, by reweighted least squares."""
     down, across = usable[2:] & usable[:-2], usable[:, 2:] & usable[:, :-2]
 
     def slopes(planes: Array) -> Array:
         return np.concatenate([(planes[2:] - planes[:-2])[down], (planes[:, 2:] - planes[:, :-2])[across]])
 
-    design, wanted = slopes(_basis(degree)), slopes(image)
+    design, wanted = slopes(_basis()), slopes(image)
     if not len(wanted):
         return np.zeros(GRID, np.float32)
-    weight, ridge = np.ones_like(wanted), 1e-2 * np.eye(design.shape[1], dtype=np.float32)
+    weight, ridge = np.ones_like(wanted), np.diag(0.01 + STIFFNESS * BENDS * (design**2).sum(axis=0))
     for _ in range(8):
         solution = np.linalg.solve((design.T * weight) @ design + ridge, (design.T * weight) @ wanted)
         error = wanted - design @ solution
         weight = 1 / (1 + (error / (1.48 * np.median(np.abs(error)) + 1e-3)) ** 2) ** 2
-    return np.asarray(_basis(degree) @ solution, np.float32)
+    return np.asarray(_basis() @ solution, np.float32)

@@ -50,6 +50,10 @@ class Scale(Record):
     source: ScaleSource
 
     @staticmethod
+    def typed(um_per_px: float | None) -> "Scale | None":
+        return None if um_per_px is None else Scale(x=um_per_px, y=um_per_px, source=ScaleSource.TYPED)
+
+    @staticmethod
     def from_mm(x: float, y: float) -> "Scale | None":
         """A header's scale, unless it is a placeholder such as 0 or 1 mm."""
         if not all(SMALLEST_UM <= 1000 * mm <= LARGEST_UM for mm in (x, y)):

@@ -113,7 +113,7 @@ def _guided(scan: Scan, box: tuple[int, int, int, int], prompts: Prompts) -> Arr
             belief += sign * 14 * np.minimum(4 * blur(strokes.astype(np.float32), 3), 1)
     likely = belief > 0
     trimap = np.where(likely, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)
-    trimap[(belief > 2) & erode(likely, 1)], trimap[(belief < -2) & ~dilate(likely, 1)] = (
+    trimap[(belief > 3) & erode(likely, 2)], trimap[(belief < -3) & ~dilate(likely, 2)] = (
         cv2.GC_FGD,
         cv2.GC_BGD,
     )
@@ -121,7 +121,7 @@ def _guided(scan: Scan, box: tuple[int, int, int, int], prompts: Prompts) -> Arr
     image = cv2.morphologyEx(eight_bit(window.view(scan.pixels)), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
     cut = likely.copy()
     cut[middle] = _graph_cut(image[middle].copy(), trimap[middle].copy(), None, None, 1)
-    disc = _rounded((belief + np.where(cut, 0.5, -0.5)).astype(np.float32))
+    disc = _rounded((belief + np.where(cut, 3, -3)).astype(np.float32))
     for strokes, value in ((keep, 1), (remove, 0)):
         if strokes is not None:
             disc[strokes] = value
@@ -135,7 +135,7 @@ def _rounded(belief: Array) -> Array:
     polar = cv2.warpPolar(belief, (side, turns), centre, side / 2, cv2.INTER_LINEAR)
     along = np.cumsum(np.tanh(polar) * np.arange(side), axis=1)
     spectrum = np.fft.rfft((along.argmax(axis=1) + 0.5) / 2)
-    radius = np.fft.irfft(spectrum * np.exp(-((np.arange(len(spectrum)) / 5.5) ** 4)))
+    radius = np.fft.irfft(spectrum * np.exp(-((np.arange(len(spectrum)) / 3.3) ** 4)))
     y, x = np.mgrid[:side, :side] - centre[0]
     border = np.interp(np.arctan2(y, x), np.arange(turns) * 2 * np.pi / turns, radius, period=2 * np.pi)
     return np.asarray(np.clip(0.5 + (border - np.hypot(x, y)) / 2, 0, 1), np.float32)

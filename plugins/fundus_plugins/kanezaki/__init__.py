@@ -30,5 +30,8 @@ class Kanezaki(Method[KanezakiParameters]):
 
         count, recipe = len(request.scans), RECIPES[request.parameters.preset]
         for n, scan in enumerate(request.scans):
-            image, progress = lesion_contrast(scan, SHAPE), part(request.progress, n / count, (n + 1) / count)
+            image, progress = (
+                lesion_contrast(scan, SHAPE, gain=1.7),
+                part(request.progress, n / count, (n + 1) / count),
+            )
             yield darkest_first(segment(image, recipe, request.parameters.seed, progress), image)

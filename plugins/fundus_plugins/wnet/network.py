@@ -23,6 +23,8 @@ SHAPE = (256, 256)
 BATCH = 8
 CROP = 64
 QUICK_STEPS = 150
+GAIN = 1.7
+"""Faint and plain lesion must look alike, or the N-cut gives each a class of its own."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def learn_classes(
     settings = start.card.settings if start else settings
     preset = Preset(str(settings["preset"]))
     network = _network(settings, start, device)
-    pool = Pool([lesion_contrast(scan, SHAPE)[None] for scan in scans], device)
+    pool = Pool([_input(scan)[None] for scan in scans], device)
     quick = preset is Preset.QUICK
     steps = training.steps(len(scans), BATCH, QUICK_STEPS if quick else 250 * -(-len(scans) // BATCH))
 
@@ -94,7 +96,7 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
     samples = []
     for example in (example for example in examples if example.outline is not None):
         mapped = np.isin(range(count), lesion_classes(start.card.mappings, example.scan.modality, count))
-        planes = [lesion_contrast(example.scan, SHAPE)[None], example.targets(SHAPE)]
+        planes = [_input(example.scan)[None], example.targets(SHAPE)]
         samples.append(np.concatenate([*planes, np.broadcast_to(mapped[:, None, None], (count, *SHAPE))]))
     pool = Pool(samples, device)
 
@@ -116,8 +118,12 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
 
 
 def classify(model: Model, scan: Scan) -> Array:
-    logits = ready_unet(model, "encoder.").predict(lesion_contrast(scan, SHAPE)[None, None])
+    logits = ready_unet(model, "encoder.").predict(_input(scan)[None, None])
     return np.asarray(softmax(logits[0], axis=0))
+
+
+def _input(scan: Scan) -> Array:
+    return lesion_contrast(scan, SHAPE, GAIN)
 
 
 def _network(settings: dict[str, Any], start: Model | None, device: torch.device) -> Network:

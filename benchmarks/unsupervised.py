@@ -1,0 +1,140 @@
+"""The W-net and the three baselines: their scores, and their speed beside plain forms."""
+
+import sys
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+from skimage.filters import gabor
+
+from benchmarks.common import DATA, process, rows, run, scratch, seconds
+from fundus_plugins import gabor as our_gabor
+from fundus_plugins.kanezaki import network as kanezaki
+from fundus_plugins.wnet import ncut, network
+from fundus_viewer.importing.pictures import read_picture
+from fundus_viewer.learning.loop import fit
+from fundus_viewer.measures.overlap import mean_of
+from fundus_viewer.methods import Preset, Training
+from fundus_viewer.workflows import analysing, masks
+
+SETS = DATA / "atrophy"
+
+
+def scores(
+    name: str, out: Path, method: str, values: dict[str, object], classes: tuple[int, ...] | None
+) -> list[float]:
+    """A second call with the same `out` only maps again."""
+    analysing.analyse(
+        SETS / name / "images", out, analysing.Options(method, values, classes=classes, reports=False)
+    )
+    found, _ = masks.evaluate(out / "masks", SETS / name / "masks")
+    return [score.f1 for score in found.values() if score.f1 is not None]
+
+
+def wnet() -> None:
+    mappings = [classes for size in (1, 2) for classes in combinations(range(3), size)]
+    for name, seeds in (("nir-real", 5), ("faf-series", 3)):
+        default, best, times = [], [], []
+        for seed in range(seeds):
+            out = scratch()
+            times.append(
+                seconds(lambda: default.append(fmean(scores(name, out, "wnet", {"seed": seed}, None))))
+            )
+            best.append(
+                max(
+                    (fmean(scores(name, out, "wnet", {"seed": seed}, classes)), classes)
+                    for classes in mappings
+                )
+            )
+        print(
+            f"{name}: one mapping {fmean(f1 for f1, _ in best):.3f} {[(round(f1, 3), c) for f1, c in best]}"
+        )
+        print(f"  default mapping {fmean(default):.3f}; {np.median(times):.1f} s from files to measurements")
+
+
+def baselines() -> None:
+    """The best single class for each image."""
+    truths = masks.MaskFolder(SETS / "nir-real" / "masks")
+    for method, presets in (("gabor-kmeans", Preset), ("chan-vese", Preset), ("kanezaki", [Preset.QUICK])):
+        for preset in presets:
+            out, best = scratch(), []
+            took = seconds(lambda: scores("nir-real", out, method, {"preset": preset}, None))  # noqa: B023
+            for row in rows(out / "measurements.csv"):
+                if truth := truths.read(row["file"]):
+                    classes = read_picture(out / row["classes"])[0][0]
+                    best.append(
+                        max(masks.overlap(classes == n, *truth).f1 for n in np.unique(classes) if n != 255)
+                    )
+            print(f"{method} {preset}: F1 {mean_of(best):.3f} {np.round(best, 3)}; {took / 4:.2f} s an image")
+
+
+def _paper_steps(dense: bool) -> None:
+    net = network.Network(network.RECIPES[Preset.PAPER].unet | {"inputs": 1, "outputs": 3})
+    updates = network.updates_of(net, Preset.PAPER, ncut.dense_ncut if dense else ncut.soft_ncut)
+    took = seconds(
+        lambda: fit(net.train(), updates, lambda _: torch.rand(1, 1, 256, 256), 1, 1, Training(), False), 3
+    )
+    print(
+        f"{'dense' if dense else 'linear'} N-cut: {took:.2f} s a step, {sum(p.numel() for p in net.parameters()):,} parameters",
+        file=sys.stderr,
+    )
+
+
+def paper_step() -> None:
+    for dense in (False, True):
+        _, peak = process("-c", f"from benchmarks.unsupervised import _paper_steps; _paper_steps({dense})")
+        print(f"  peak {peak:,.0f} MB", flush=True)
+    probabilities, image = torch.rand(1, 3, 128, 128, requires_grad=True), torch.rand(1, 1, 128, 128)
+    for loss in (ncut.soft_ncut, ncut.dense_ncut):
+        took = seconds(lambda: loss(probabilities.softmax(1), image, ncut.Affinity(1.0)).backward(), 3)  # noqa: B023
+        print(f"{loss.__name__} alone, forward and backward: {1000 * took:.1f} ms")
+
+
+def filters() -> None:
+    image, wavelengths = (
+        np.random.default_rng(0).random((256, 256), np.float32),
+        2 * np.sqrt(2) * 2.0 ** np.arange(4),
+    )
+    theirs = seconds(lambda: [gabor(image, 1 / w, angle) for w in wavelengths for angle in our_gabor.ANGLES])
+    ours = seconds(lambda: our_gabor.gabor_responses(image, wavelengths), 5)
+    print(f"Gabor bank of 16: {ours * 1000:.0f} ms against {theirs:.2f} s, {theirs / ours:.0f}×")
+
+
+def kanezaki_iteration() -> None:
+    recipe, image = kanezaki.RECIPES[Preset.PAPER], np.random.default_rng(0).random((256, 256), np.float32)
+    net, superpixels = kanezaki.network_of(recipe.channels), kanezaki.superpixels_of(image, recipe).flatten()
+    members = [np.flatnonzero(superpixels.numpy() == n) for n in range(int(superpixels.max()) + 1)]
+    optimiser = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9)
+
+    def by_loop(labels: torch.Tensor, *_: object) -> torch.Tensor:
+        refined = labels.numpy()
+        for member in members:
+            values, counts = np.unique(refined[member], return_counts=True)
+            refined[member] = values[counts.argmax()]
+        return torch.from_numpy(refined)
+
+    for vote in (kanezaki.majority, by_loop):
+
+        def iteration(vote=vote) -> None:
+            optimiser.zero_grad()
+            found = kanezaki.scores_of(net, torch.from_numpy(image)[None, None])
+            torch.nn.functional.cross_entropy(
+                found, vote(found.detach().argmax(1), superpixels, recipe.channels)
+            ).backward()
+            optimiser.step()
+
+        labels = torch.randint(3, superpixels.shape)
+        alone = seconds(lambda: vote(labels.clone(), superpixels, recipe.channels), 5)  # noqa: B023
+        print(
+            f"{vote.__name__}: {1000 * seconds(iteration, 7):.0f} ms an iteration, the vote {1000 * alone:.1f} ms"
+        )
+    quick = kanezaki.Recipe(**vars(kanezaki.RECIPES[Preset.QUICK]) | {"iterations": 20, "fewest_classes": 0})
+    print(
+        f"default preset: {1000 * seconds(lambda: kanezaki.segment(image, quick, 0, lambda *_: None)) / 20:.0f} ms an iteration"
+    )
+
+
+if __name__ == "__main__":
+    run(wnet, baselines, paper_step, filters, kanezaki_iteration)

@@ -1,0 +1,137 @@
+"""The Python API: open, analyse, measure and report. docs/python.md has examples."""
+
+import datetime
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fundus_viewer.arrays import Array, Mask, Point
+from fundus_viewer.errors import UserError
+from fundus_viewer.importing import limits
+from fundus_viewer.importing.pictures import as_pixels
+from fundus_viewer.learning.model import Model
+from fundus_viewer.measures.growth import Growth, Observation, fit_growth
+from fundus_viewer.measures.lesion import LesionMeasures, counted, measure_lesion
+from fundus_viewer.measures.series import SeriesResult, VisitResult, measure_series
+from fundus_viewer.study.records import Facts, Frame, Scale
+from fundus_viewer.study.store import Study
+from fundus_viewer.study.terms import Eye, Modality
+from fundus_viewer.workflows import analysing, exporting, loose
+
+__all__ = [
+    "Growth",
+    "LesionMeasures",
+    "SeriesResult",
+    "Study",
+    "UserError",
+    "VisitResult",
+    "analyse",
+    "growth",
+    "image_of",
+    "lesion_of",
+    "measure",
+    "open_study",
+    "outline",
+    "report",
+    "results",
+]
+
+AnyPath = str | PathLike[str]
+
+
+def _typed(modality: str | None, eye: str | None, um_per_px: float | None) -> Facts:
+    return Facts(
+        modality=Modality(modality) if modality else None,
+        eye=Eye(eye) if eye else None,
+        scale=Scale.typed(um_per_px),
+    )
+
+
+def open_study(folder: AnyPath, reader: str | None = None) -> Study:
+    """Close it when done, or use it in a `with` statement."""
+    return Study(Path(folder), reader)
+
+
+def analyse(
+    source: AnyPath,
+    out: AnyPath,
+    *,
+    method: str | None = None,
+    model: AnyPath | None = None,
+    modality: str | None = None,
+    eye: str | None = None,
+    um_per_px: float | None = None,
+    reports: bool = True,
+    **settings: Any,
+) -> exporting.Exported:
+    """What `fundus-viewer analyse` does. For images, the study is left in `out/study`."""
+    loaded = Model.load(Path(model)) if model else None
+    options = analysing.Options(
+        method, settings, loaded, typed=_typed(modality, eye, um_per_px), reports=reports
+    )
+    return analysing.analyse(Path(source), Path(out), options)
+
+
+def results(study: Study) -> list[SeriesResult]:
+    """Every series with its visits' measures and its growth."""
+    return [measure_series(study, series) for series in study.all_series()]
+
+
+def image_of(study: Study, visit: VisitResult) -> Array:
+    return study.pixels.read(visit.visit.pixels)
+
+
+def lesion_of(study: Study, visit: VisitResult) -> Mask:
+    """The lesion that is counted, in the image's own pixels."""
+    if visit.reading is None:
+        raise UserError("That visit has no outline yet; analyse it first.")
+    return counted(study.outline(visit.reading, visit.visit), visit.reading.frame)
+
+
+def report(study: Study, series: SeriesResult, path: AnyPath) -> None:
+    exporting.write_report(study, [series.series], Path(path))
+
+
+def outline(
+    images: Sequence[Array],
+    modality: str,
+    *,
+    dates: Sequence[datetime.date] | None = None,
+    um_per_px: float | None = None,
+    method: str | None = None,
+    model: AnyPath | None = None,
+    **settings: Any,
+) -> list[Mask]:
+    """The lesion in each image of one eye, in that image's pixels. No file is written.
+
+    Images are (rows, columns) or (rows, columns, RGB). With `dates` they steady each other.
+    """
+    for image in images:
+        if image.ndim not in (2, 3) or image.shape[2:] not in ((), (3,)):
+            raise UserError("Give a list of images, each (rows, columns) or (rows, columns, 3).")
+        limits.check_image(*image.shape[:2])
+    loaded = Model.load(Path(model)) if model else None
+    if not images:
+        return []
+    facts = _typed(modality, None, um_per_px)
+    answer = loose.analyse([as_pixels(image) for image in images], dates, facts, method, settings, loaded)
+    outlines = {
+        visit.id: found.outline for visit, found in zip(answer.findings.visits, answer.proposals, strict=True)
+    }
+    return [outlines[number] for number in sorted(outlines)]
+
+
+def measure(
+    lesion: Mask, um_per_px: float | None = None, *, fovea: Point | None = None, eye: str | None = None
+) -> LesionMeasures:
+    """Of one mask in its own frame. `fovea` is (x, y); with it and `eye` come the ETDRS fields."""
+    frame = Frame(scale=Scale.typed(um_per_px), fovea=fovea)
+    return measure_lesion(np.ascontiguousarray(lesion, bool), frame, Eye(eye) if eye else None)
+
+
+def growth(dates: Sequence[datetime.date], areas_mm2: Sequence[float]) -> Growth:
+    """The rates of areas that are already in one frame. Its `left_out` is in order of date."""
+    return fit_growth([Observation(date, area) for date, area in sorted(zip(dates, areas_mm2, strict=True))])
