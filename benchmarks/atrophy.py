@@ -31,13 +31,8 @@ def f1_scores(out: Path, folder: Path) -> dict[str, float]:
 def outlines() -> None:
     for name in ("nir-real", "faf-series", "colour"):
         scores = f1_scores(analysed(SETS / name), SETS / name)
-        print(
-            f"{name}: F1 {fmean(scores.values()):.3f};",
-            ", ".join(f"{file} {f1:.3f}" for file, f1 in scores.items()),
-        )
-    false = {
-        row["file"]: float(row["area_mm2"]) for row in rows(analysed(SETS / "none") / "measurements.csv")
-    }
+        print(f"{name}: F1 {fmean(scores.values()):.3f};", ", ".join(f"{file} {f1:.3f}" for file, f1 in scores.items()))
+    false = {row["file"]: float(row["area_mm2"]) for row in rows(analysed(SETS / "none") / "measurements.csv")}
     print(f"none: {fmean(false.values()):.3f} mm² of false lesion; {false}")
 
 
@@ -47,8 +42,7 @@ def _alignment_error(out: Path, truth: list[dict[str, str]], side: int) -> list[
     grid = np.array([(x, y, 1) for x in steps for y in steps]).T
     pairs = zip(rows(out / "alignment.csv")[1:], truth[1:], strict=True)
     matrices = [
-        [as_affine([float(row[k]) for k in ("a", "b", "tx", "c", "d", "ty")]) for row in pair]
-        for pair in pairs
+        [as_affine([float(row[k]) for k in ("a", "b", "tx", "c", "d", "ty")]) for row in pair] for pair in pairs
     ]
     return [float(np.hypot(*((found - true) @ grid)[:2]).mean()) for found, true in matrices]
 
@@ -59,8 +53,7 @@ def growth() -> None:
         for folder in sorted((SETS / "simulated").iterdir()):
             out, truth = analysed(folder, whole_series), rows(folder / "truth.csv")
             found, true = (
-                np.array([float(row["area_mm2"]) for row in table])
-                for table in (rows(out / "measurements.csv"), truth)
+                np.array([float(row["area_mm2"]) for row in table]) for table in (rows(out / "measurements.csv"), truth)
             )
             years = np.array([row["date"] for row in truth], "datetime64[D]").astype(int) / 365.25
             rate, scores = rows(out / "growth.csv")[0], f1_scores(out, folder)
@@ -73,9 +66,7 @@ def growth() -> None:
             )
         print(f"whole series {whole_series}: F1 {fmean(f1s):.3f}, error in change {fmean(changes):.3f} mm²")
     real = _alignment_error(analysed(SETS / "faf-series"), rows(SETS / "faf-series" / "truth.csv"), 1536)
-    print(
-        f"alignment: simulated mean {fmean(errors):.2f} px, worst {max(errors):.2f}; faf-series {np.round(real, 1)}"
-    )
+    print(f"alignment: simulated mean {fmean(errors):.2f} px, worst {max(errors):.2f}; faf-series {np.round(real, 1)}")
 
 
 def clicks() -> None:
@@ -98,7 +89,8 @@ def clicks() -> None:
                 curves.append(curve)
                 print(f"  {one.visit.file}: {np.round(curve, 3)}")
     print(
-        f"F1 after 0 to 5 clicks: {[round(mean_of(list(c)), 3) for c in zip(*curves, strict=True)]}; {1000 * median(times):.0f} ms a click"
+        f"F1 after 0 to 5 clicks: {[round(mean_of(list(c)), 3) for c in zip(*curves, strict=True)]}; "
+        f"{1000 * median(times):.0f} ms a click"
     )
 
 

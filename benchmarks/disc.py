@@ -51,13 +51,14 @@ def speed() -> None:
                         scan.pixels, None, (x0, y0, x1 - x0, y1 - y0), *models, 5, cv2.GC_INIT_WITH_RECT
                     )
                 ),
-                seconds(lambda: discs.outline_disc(scan, Prompts(box=box)), 3),  # noqa: B023
-                seconds(lambda: discs.outline_disc(scan, Prompts()), 3),  # noqa: B023
+                seconds(lambda: discs.outline_disc(scan, Prompts(box=box)), 3),
+                seconds(lambda: discs.outline_disc(scan, Prompts()), 3),
             ]
         )
     plain, ours, network = np.median(times, axis=0)
     print(
-        f"a box: {1000 * ours:.0f} ms against cv2.grabCut's {plain:.2f} s, {plain / ours:.0f}×; the network: {1000 * network:.0f} ms"
+        f"a box: {1000 * ours:.0f} ms against cv2.grabCut's {plain:.2f} s, {plain / ours:.0f}×; "
+        f"the network: {1000 * network:.0f} ms"
     )
 
 
@@ -66,11 +67,7 @@ def trained() -> None:
     for mask in sorted((train / "masks").iterdir())[:5]:
         shutil.copy(mask, five)
     weak = ["--boxes", train / "boxes-usual.csv"]
-    for name, labels in {
-        "weak": weak,
-        "semi": [*weak, "--masks", five],
-        "full": ["--masks", train / "masks"],
-    }.items():
+    for name, labels in {"weak": weak, "semi": [*weak, "--masks", five], "full": ["--masks", train / "masks"]}.items():
         path = scratch() / "model.safetensors"
         took, _ = command("train", "disc", train / "images", "--out", path, *labels)
         model = Model.load(path)

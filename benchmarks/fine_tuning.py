@@ -14,10 +14,7 @@ SETS = DATA / "atrophy"
 
 
 def tuned(folder: Path, labels: Path) -> training.Trained:
-    course, start = (
-        training.Course(None, Target.ATROPHY, masks=labels, from_shipped=True),
-        time.perf_counter(),
-    )
+    course, start = (training.Course(None, Target.ATROPHY, masks=labels, from_shipped=True), time.perf_counter())
     trained, _ = training.train_to_file(folder / "images", scratch() / "model", course, Facts(), Training())
     print(f"  {time.perf_counter() - start:.0f} s. {trained.verdict.text}", flush=True)
     return trained

@@ -34,18 +34,13 @@ def eyes(first_seed: int) -> Iterator[tuple[list[datetime.date], Array, list[Arr
         )
         days = np.r_[0, np.cumsum(rng.integers(150, 215, VISITS - 1))]
         years = days / 365.25
-        roots = rng.uniform(1.2, 2.2) + rng.uniform(0.2, 0.45) * (
-            years - 0.2 * slowed * (years - years[3]).clip(0)
-        )
+        roots = rng.uniform(1.2, 2.2) + rng.uniform(0.2, 0.45) * (years - 0.2 * slowed * (years - years[3]).clip(0))
         eye = SimulatedEye(Canvas(rng, SIZE, SPAN, (0.3, 0)), modality)
         last = eye.lesion.onset <= eye.lesion.advance_for(roots[-1] ** 2 / eye.canvas.mm_per_px**2)
         margin = SIZE // 11
         if last[margin:-margin, margin:-margin].sum() == last.sum():
             visits = eye.series((roots**2).tolist())
-            areas = (
-                np.array([v.lesion.sum() / np.linalg.det(v.transform) for v in visits])
-                * eye.canvas.mm_per_px**2
-            )
+            areas = np.array([v.lesion.sum() / np.linalg.det(v.transform) for v in visits]) * eye.canvas.mm_per_px**2
             yield (
                 [FIRST + datetime.timedelta(int(day)) for day in days],
                 areas,
@@ -58,12 +53,10 @@ def eyes(first_seed: int) -> Iterator[tuple[list[datetime.date], Array, list[Arr
 def coverage() -> None:
     covered, slowings, errors, widths, changes = [], [], [], [], []
     for dates, areas, images, modality, slowed in itertools.islice(eyes(10_000), SERIES):
-        facts = Facts(modality=modality, scale=Scale.typed(1000 * SPAN / SIZE))
+        facts = Facts(modality=modality, scale=Scale.square(1000 * SPAN / SIZE))
         answer = loose.analyse(images, dates, facts, None, {}, None)
         frames = frames_of(answer.findings.series, answer.findings.visits)
-        found = [
-            measure_lesion(p.outline, frame, None) for p, frame in zip(answer.proposals, frames, strict=True)
-        ]
+        found = [measure_lesion(p.outline, frame, None) for p, frame in zip(answer.proposals, frames, strict=True)]
         observations = [
             Observation(date, lesion.area_mm2, lesion.perimeter_mm, frozenset(p.flags))
             for date, lesion, p in zip(dates, found, answer.proposals, strict=True)
@@ -79,11 +72,13 @@ def coverage() -> None:
         if slowed and growth.before_treatment and growth.on_treatment:
             slowings.append(1 - growth.on_treatment.value / growth.before_treatment.value)
     print(
-        f"the interval covers the true rate in {sum(covered)} of {len(covered)}; median half-width {np.median(widths):.1%}"
+        f"the interval covers the true rate in {sum(covered)} of {len(covered)}; "
+        f"median half-width {np.median(widths):.1%}"
     )
     print(f"median error of the rate {np.median(errors):.1%}; mean error in change {fmean(changes):.3f} mm²")
     print(
-        f"a slowing of 20% is found as {fmean(slowings):.1%} on average (median {np.median(slowings):.1%}, {len(slowings)} series)"
+        f"a slowing of 20% is found as {fmean(slowings):.1%} on average "
+        f"(median {np.median(slowings):.1%}, {len(slowings)} series)"
     )
 
 

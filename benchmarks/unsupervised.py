@@ -26,9 +26,7 @@ def scores(
     name: str, out: Path, method: str, values: dict[str, object], classes: tuple[int, ...] | None
 ) -> list[float]:
     """A second call with the same `out` only maps again."""
-    analysing.analyse(
-        SETS / name / "images", out, analysing.Options(method, values, classes=classes, reports=False)
-    )
+    analysing.analyse(SETS / name / "images", out, analysing.Options(method, values, classes=classes, reports=False))
     found, _ = masks.evaluate(out / "masks", SETS / name / "masks")
     return [score.f1 for score in found.values() if score.f1 is not None]
 
@@ -39,18 +37,11 @@ def wnet() -> None:
         default, best, times = [], [], []
         for seed in range(seeds):
             out = scratch()
-            times.append(
-                seconds(lambda: default.append(fmean(scores(name, out, "wnet", {"seed": seed}, None))))
-            )
+            times.append(seconds(lambda: default.append(fmean(scores(name, out, "wnet", {"seed": seed}, None)))))
             best.append(
-                max(
-                    (fmean(scores(name, out, "wnet", {"seed": seed}, classes)), classes)
-                    for classes in mappings
-                )
+                max((fmean(scores(name, out, "wnet", {"seed": seed}, classes)), classes) for classes in mappings)
             )
-        print(
-            f"{name}: one mapping {fmean(f1 for f1, _ in best):.3f} {[(round(f1, 3), c) for f1, c in best]}"
-        )
+        print(f"{name}: one mapping {fmean(f1 for f1, _ in best):.3f} {[(round(f1, 3), c) for f1, c in best]}")
         print(f"  default mapping {fmean(default):.3f}; {np.median(times):.1f} s from files to measurements")
 
 
@@ -60,24 +51,21 @@ def baselines() -> None:
     for method, presets in (("gabor-kmeans", Preset), ("chan-vese", Preset), ("kanezaki", [Preset.QUICK])):
         for preset in presets:
             out, best = scratch(), []
-            took = seconds(lambda: scores("nir-real", out, method, {"preset": preset}, None))  # noqa: B023
+            took = seconds(lambda: scores("nir-real", out, method, {"preset": preset}, None))
             for row in rows(out / "measurements.csv"):
                 if truth := truths.read(row["file"]):
                     classes = read_picture(out / row["classes"])[0][0]
-                    best.append(
-                        max(masks.overlap(classes == n, *truth).f1 for n in np.unique(classes) if n != 255)
-                    )
+                    best.append(max(masks.overlap(classes == n, *truth).f1 for n in np.unique(classes) if n != 255))
             print(f"{method} {preset}: F1 {mean_of(best):.3f} {np.round(best, 3)}; {took / 4:.2f} s an image")
 
 
 def _paper_steps(dense: bool) -> None:
     net = network.Network(network.RECIPES[Preset.PAPER].unet | {"inputs": 1, "outputs": 3})
     updates = network.updates_of(net, Preset.PAPER, ncut.dense_ncut if dense else ncut.soft_ncut)
-    took = seconds(
-        lambda: fit(net.train(), updates, lambda _: torch.rand(1, 1, 256, 256), 1, 1, Training(), False), 3
-    )
+    took = seconds(lambda: fit(net.train(), updates, lambda _: torch.rand(1, 1, 256, 256), 1, 1, Training(), False), 3)
     print(
-        f"{'dense' if dense else 'linear'} N-cut: {took:.2f} s a step, {sum(p.numel() for p in net.parameters()):,} parameters",
+        f"{'dense' if dense else 'linear'} N-cut: {took:.2f} s a step, "
+        f"{sum(p.numel() for p in net.parameters()):,} parameters",
         file=sys.stderr,
     )
 
@@ -88,15 +76,12 @@ def paper_step() -> None:
         print(f"  peak {peak:,.0f} MB", flush=True)
     probabilities, image = torch.rand(1, 3, 128, 128, requires_grad=True), torch.rand(1, 1, 128, 128)
     for loss in (ncut.soft_ncut, ncut.dense_ncut):
-        took = seconds(lambda: loss(probabilities.softmax(1), image, ncut.Affinity(1.0)).backward(), 3)  # noqa: B023
+        took = seconds(lambda: loss(probabilities.softmax(1), image, ncut.Affinity(1.0)).backward(), 3)
         print(f"{loss.__name__} alone, forward and backward: {1000 * took:.1f} ms")
 
 
 def filters() -> None:
-    image, wavelengths = (
-        np.random.default_rng(0).random((256, 256), np.float32),
-        2 * np.sqrt(2) * 2.0 ** np.arange(4),
-    )
+    image, wavelengths = (np.random.default_rng(0).random((256, 256), np.float32), 2 * np.sqrt(2) * 2.0 ** np.arange(4))
     theirs = seconds(lambda: [gabor(image, 1 / w, angle) for w in wavelengths for angle in our_gabor.ANGLES])
     ours = seconds(lambda: our_gabor.gabor_responses(image, wavelengths), 5)
     print(f"Gabor bank of 16: {ours * 1000:.0f} ms against {theirs:.2f} s, {theirs / ours:.0f}×")
@@ -126,14 +111,11 @@ def kanezaki_iteration() -> None:
             optimiser.step()
 
         labels = torch.randint(3, superpixels.shape)
-        alone = seconds(lambda: vote(labels.clone(), superpixels, recipe.channels), 5)  # noqa: B023
-        print(
-            f"{vote.__name__}: {1000 * seconds(iteration, 7):.0f} ms an iteration, the vote {1000 * alone:.1f} ms"
-        )
+        alone = seconds(lambda: vote(labels.clone(), superpixels, recipe.channels), 5)
+        print(f"{vote.__name__}: {1000 * seconds(iteration, 7):.0f} ms an iteration, the vote {1000 * alone:.1f} ms")
     quick = kanezaki.Recipe(**vars(kanezaki.RECIPES[Preset.QUICK]) | {"iterations": 20, "fewest_classes": 0})
-    print(
-        f"default preset: {1000 * seconds(lambda: kanezaki.segment(image, quick, 0, lambda *_: None)) / 20:.0f} ms an iteration"
-    )
+    took = seconds(lambda: kanezaki.segment(image, quick, 0, lambda *_: None))
+    print(f"default preset: {1000 * took / 20:.0f} ms an iteration")
 
 
 if __name__ == "__main__":

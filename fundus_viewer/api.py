@@ -44,9 +44,7 @@ AnyPath = str | PathLike[str]
 
 def _typed(modality: str | None, eye: str | None, um_per_px: float | None) -> Facts:
     return Facts(
-        modality=Modality(modality) if modality else None,
-        eye=Eye(eye) if eye else None,
-        scale=Scale.typed(um_per_px),
+        modality=Modality(modality) if modality else None, eye=Eye(eye) if eye else None, scale=Scale.square(um_per_px)
     )
 
 
@@ -69,9 +67,7 @@ def analyse(
 ) -> exporting.Exported:
     """What `fundus-viewer analyse` does. For images, the study is left in `out/study`."""
     loaded = Model.load(Path(model)) if model else None
-    options = analysing.Options(
-        method, settings, loaded, typed=_typed(modality, eye, um_per_px), reports=reports
-    )
+    options = analysing.Options(method, settings, loaded, typed=_typed(modality, eye, um_per_px), reports=reports)
     return analysing.analyse(Path(source), Path(out), options)
 
 
@@ -118,9 +114,7 @@ def outline(
         return []
     facts = _typed(modality, None, um_per_px)
     answer = loose.analyse([as_pixels(image) for image in images], dates, facts, method, settings, loaded)
-    outlines = {
-        visit.id: found.outline for visit, found in zip(answer.findings.visits, answer.proposals, strict=True)
-    }
+    outlines = {visit.id: found.outline for visit, found in zip(answer.findings.visits, answer.proposals, strict=True)}
     return [outlines[number] for number in sorted(outlines)]
 
 
@@ -128,7 +122,7 @@ def measure(
     lesion: Mask, um_per_px: float | None = None, *, fovea: Point | None = None, eye: str | None = None
 ) -> LesionMeasures:
     """Of one mask in its own frame. `fovea` is (x, y); with it and `eye` come the ETDRS fields."""
-    frame = Frame(scale=Scale.typed(um_per_px), fovea=fovea)
+    frame = Frame(scale=Scale.square(um_per_px), fovea=fovea)
     return measure_lesion(np.ascontiguousarray(lesion, bool), frame, Eye(eye) if eye else None)
 
 

@@ -35,7 +35,8 @@ def read_study(path: str) -> list[Layer]:
         everything = study.all_series()
         if len(everything) > MOST_SERIES:
             raise api.UserError(
-                f"This study has {len(everything):,} series, over the {MOST_SERIES} that fit as layers; open it in Fundus Viewer."
+                f"This study has {len(everything):,} series, over the {MOST_SERIES} that fit as layers; "
+                "open it in Fundus Viewer."
             )
         results = api.results(study)
     for result in results:

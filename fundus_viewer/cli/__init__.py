@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable
+from pathlib import Path
 
 import typer
 
@@ -15,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "window": window.window,
     "demo": window.demo,
     "analyse": analysis.analyse,
@@ -36,13 +38,10 @@ app.add_typer(train.app, name="train")
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 if all was done, 1 if part was, and 2 if nothing was."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    is_path = (
-        arguments
-        and arguments[0] not in (*COMMANDS, "train")
-        and (os.path.exists(arguments[0]) or os.sep in arguments[0])
-    )
+    first = arguments[0] if arguments else ""
+    is_path = first not in (*COMMANDS, "train") and (Path(first).exists() or os.sep in first)
     try:
-        app(["window", *arguments] if is_path or not arguments else arguments, prog_name="fundus-viewer")
+        app(["window", *arguments] if is_path else arguments, prog_name="fundus-viewer")
     except Exception as error:
         if os.environ.get("FUNDUS_VIEWER_TRACEBACK"):
             raise

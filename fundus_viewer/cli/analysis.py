@@ -25,26 +25,17 @@ ADVICE = {
 def analyse(
     source: common.Input,
     out: common.OutFolder,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="See “methods”. Default: atrophy-net.")
-    ] = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="See “methods”. Default: atrophy-net.")] = None,
     model: common.ModelFile = None,
-    classes: Annotated[
-        str | None, typer.Option("--map", metavar="0,2", help="The classes that are lesion.")
-    ] = None,
+    classes: Annotated[str | None, typer.Option("--map", metavar="0,2", help="The classes that are lesion.")] = None,
     settings: common.Settings = None,
-    hints: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Clicks that fix regions: file,x,y,lesion.")
-    ] = None,
+    hints: Annotated[Path | None, typer.Option(metavar="CSV", help="Clicks that fix regions: file,x,y,lesion.")] = None,
     whole_series: Annotated[
-        bool | None,
-        typer.Option("--whole-series/--visit-by-visit", help="Let all visits steady each outline."),
+        bool | None, typer.Option("--whole-series/--visit-by-visit", help="Let all visits steady each outline.")
     ] = None,
     reports: common.Reports = True,
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local Dask workers.")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler.")
-    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler.")] = None,
     modality: common.ModalityOption = None,
     eye: common.EyeOption = None,
     um_per_px: common.UmPerPx = None,
@@ -80,18 +71,13 @@ def summarise(exported: "Exported", out: Path) -> None:
     from fundus_viewer.reports import words
 
     for row in [row for row in exported.growth if row.get("mm2_per_year") is not None][: common.SHOWN]:
-        rate, used = (
-            words.figure(row["mm2_per_year"], "mm²/year"),
-            f"{row['visits_used']} of {row['visits']} visits",
-        )
+        rate, used = (words.figure(row["mm2_per_year"], "mm²/year"), f"{row['visits_used']} of {row['visits']} visits")
         say(f"{row['patient']} {row['eye']} {row['modality']}: {rate} ({used})")
     raised = {flag for row in exported.growth for flag in row["flags"].split(";")}
     for flag in (flag for flag in ADVICE if flag in raised):
         say(ADVICE[flag], error=True)
     if exported.images:
-        say(
-            f"Results for {words.counted(exported.images, 'image')} in {len(exported.growth):,} series are in {out}."
-        )
+        say(f"Results for {words.counted(exported.images, 'image')} in {len(exported.growth):,} series are in {out}.")
     common.finish(exported.images, exported.problems)
 
 
@@ -128,9 +114,7 @@ def evaluate(
 
     scores, problems = masks.evaluate(predicted, truth, out)
     for name in Overlap._fields if scores else ():
-        say(
-            f"{name:12} {words.figure(mean_of([getattr(score, name) for score in scores.values()]), digits=4)}"
-        )
+        say(f"{name:12} {words.figure(mean_of([getattr(score, name) for score in scores.values()]), digits=4)}")
     common.finish(len(scores), problems)
 
 

@@ -23,12 +23,8 @@ OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folde
 ModelFile = Annotated[Path | None, typer.Option("--model", metavar="FILE", help="A model file.")]
 Masks = Annotated[Path | None, typer.Option(metavar="DIR", help="True outlines, named like the images.")]
 Boxes = Annotated[Path | None, typer.Option(metavar="CSV", help="A box around each disc: file,x0,y0,x1,y1.")]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the method.")
-]
-ModalityOption = Annotated[
-    Modality | None, typer.Option(case_sensitive=False, help="For images that lack one.")
-]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the method.")]
+ModalityOption = Annotated[Modality | None, typer.Option(case_sensitive=False, help="For images that lack one.")]
 EyeOption = Annotated[Eye | None, typer.Option(case_sensitive=False, help="For images that lack one.")]
 UmPerPx = Annotated[float | None, typer.Option(min=0.5, max=300, help="The scale, for images that lack one.")]
 Reports = Annotated[bool, typer.Option(help="Write a PDF for each series.")]
@@ -37,13 +33,13 @@ Reports = Annotated[bool, typer.Option(help="Write a PDF for each series.")]
 def typed_facts(modality: Modality | None, eye: Eye | None, um_per_px: float | None) -> "Facts":
     from fundus_viewer.study.records import Facts, Scale
 
-    return Facts(modality=modality, eye=eye, scale=Scale.typed(um_per_px))
+    return Facts(modality=modality, eye=eye, scale=Scale.square(um_per_px))
 
 
 def load_model(path: Path | None) -> "Model | None":
     from fundus_viewer.learning.model import Model
 
-    return path and Model.load(path)
+    return Model.load(path) if path else None
 
 
 def values_of(settings: list[str] | None) -> dict[str, str]:

@@ -28,9 +28,7 @@ def import_images(
     if not source.exists():
         raise UserError(f"There is nothing at {source}; check the path.")
     with Study(study, create=True) as opened, common.progress_bar() as progress:
-        outcome = intake.import_images(
-            opened, source, common.typed_facts(modality, eye, um_per_px), progress=progress
-        )
+        outcome = intake.import_images(opened, source, common.typed_facts(modality, eye, um_per_px), progress=progress)
         if any(series.eye is None for series in opened.all_series()):
             say("Images of an unknown eye stand alone; to join them, import again with --eye.", error=True)
     say(f"Added {words.counted(outcome.added, 'image')} to {study}; it had {outcome.known:,} already.")
@@ -40,9 +38,7 @@ def import_images(
 def export(
     study: StudyFolder,
     out: common.OutFolder,
-    pseudonymise: Annotated[
-        bool, typer.Option("--pseudonymise", help="Leave out all that names a person.")
-    ] = False,
+    pseudonymise: Annotated[bool, typer.Option("--pseudonymise", help="Leave out all that names a person.")] = False,
     reader: Annotated[str, typer.Option(metavar="NAME", help="One blind reader's own outlines.")] = "",
     reports: common.Reports = True,
 ) -> None:

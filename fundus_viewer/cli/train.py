@@ -82,9 +82,7 @@ def disc(
     """Train a disc network on boxes, true masks or both."""
     from fundus_viewer.workflows.training import Course
 
-    course = Course(
-        "disc-unet", Target.DISC, common.load_model(model), {"preset": preset}, masks=masks, boxes=boxes
-    )
+    course = Course("disc-unet", Target.DISC, common.load_model(model), {"preset": preset}, masks=masks, boxes=boxes)
     _train(source, out, course, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
 
 

@@ -16,9 +16,7 @@ def has_display() -> bool:
     return sys.platform in ("win32", "darwin") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def window(
-    path: Annotated[Path | None, typer.Argument(help="A study, or a folder of images.")] = None,
-) -> None:
+def window(path: Annotated[Path | None, typer.Argument(help="A study, or a folder of images.")] = None) -> None:
     """Open the window. The word “window” may be left out."""
     if path and not path.exists():
         raise UserError(f"There is nothing at {path}; check the path.")

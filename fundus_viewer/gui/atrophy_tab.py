@@ -31,13 +31,9 @@ class AtrophyTab(QWidget):
         self.tools = self._toolbox(display)
         self.undo = button("Undo", session.undo, "Ctrl+Z", "Undo this visit's last change")
         self.redo = button("Redo", session.redo, "Ctrl+Shift+Z", "Redo it")
-        self.copy = button(
-            "Copy previous", session.copy_previous, "V", "Start from the previous visit's outline"
-        )
+        self.copy = button("Copy previous", session.copy_previous, "V", "Start from the previous visit's outline")
         self.area, self.about = label(role="large", wrap=False), label(role="faint")
-        self.sign = button(
-            "Sign visit", session.sign, "S", "Sign this visit and go to the next", primary=True
-        )
+        self.sign = button("Sign visit", session.sign, "S", "Sign this visit and go to the next", primary=True)
         self.rate, self.interval = label(role="large", wrap=False), label(role="faint")
         self.curve = GrowthCurve(session)
         self.report = button("Report…", report, "Ctrl+P", "Save this eye's report as a PDF")
@@ -71,20 +67,14 @@ class AtrophyTab(QWidget):
 
         width = box.width_slider.value
         box.add(
-            "Click",
-            "C",
-            "Click a region to add or remove it; drag to move the image",
-            tools.Pointer(session.click),
+            "Click", "C", "Click a region to add or remove it; drag to move the image", tools.Pointer(session.click)
         )
         box.add("Brush", "B", "Paint lesion", tools.Brush(canvas, width, Ink.BORDER, add("brush")))
         box.add("Eraser", "E", "Erase lesion", tools.Brush(canvas, width, Ink.ERASED, remove("eraser")))
         box.add("Lasso", "L", "Draw around what is lesion", tools.Lasso(canvas, add("lasso")))
         box.add("Cut out", "X", "Draw around what is not lesion", tools.Lasso(canvas, remove("cut out")))
         box.add(
-            "Fill",
-            "F",
-            "Click a hole to fill it",
-            tools.Pointer(lambda at: add("fill")(enclosed(session.outline, at))),
+            "Fill", "F", "Click a hole to fill it", tools.Pointer(lambda at: add("fill")(enclosed(session.outline, at)))
         )
         box.add(
             "Remove",
@@ -121,9 +111,7 @@ class AtrophyTab(QWidget):
             words.how_fast(session.result),
         )
         fovea = (
-            ""
-            if near.value == "–"
-            else f"; fovea {near.value}{'' if session.series.fovea_by_hand else ' (estimated)'}"
+            "" if near.value == "–" else f"; fovea {near.value}{'' if session.series.fovea_by_hand else ' (estimated)'}"
         )
         self.area.setText("ungradable" if current.visit.ungradable else size.value)
         self.about.setText(size.detail + fovea)

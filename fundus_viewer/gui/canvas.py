@@ -44,11 +44,7 @@ class Canvas(QObject):
         self.shape: tuple[int, ...] = EMPTY.shape
         self.grey = viewer.add_image(EMPTY, name="Image", contrast_limits=(0, 255), interpolation2d="linear")
         self.colour = viewer.add_image(
-            np.zeros((2, 2, 3), np.uint8),
-            name="Photograph",
-            rgb=True,
-            interpolation2d="linear",
-            visible=False,
+            np.zeros((2, 2, 3), np.uint8), name="Photograph", rgb=True, interpolation2d="linear", visible=False
         )
         self.classes = viewer.add_labels(EMPTY, name="Classes", opacity=0.22, visible=False)
         self.doubt = viewer.add_image(
@@ -61,15 +57,11 @@ class Canvas(QObject):
             visible=False,
         )
         self.onset = viewer.add_labels(EMPTY, name="Onset", opacity=0.75, visible=False)
-        self.lesion = viewer.add_labels(
-            EMPTY, name="Lesion", opacity=1, colormap=colour_table(lesion_colours)
-        )
+        self.lesion = viewer.add_labels(EMPTY, name="Lesion", opacity=1, colormap=colour_table(lesion_colours))
         self.guides = viewer.add_vectors(
             None, ndim=2, name="Guides", edge_color="white", vector_style="line", opacity=0.7
         )
-        self.pen = viewer.add_vectors(
-            None, ndim=2, name="Pen", edge_color=BLUE, vector_style="line", opacity=1
-        )
+        self.pen = viewer.add_vectors(None, ndim=2, name="Pen", edge_color=BLUE, vector_style="line", opacity=1)
         viewer.layers.selection.clear()
         viewer.scene.camera.mouse_pan = False
         for callbacks in (
@@ -121,11 +113,7 @@ class Canvas(QObject):
     def draw(self, layer: Any, lines: Sequence[Array]) -> None:
         """Open lines of (x, y) in the visit's pixels."""
         back = np.linalg.inv(self.to_visit)
-        world = [
-            (np.asarray(line, float) @ back[:2, :2].T + back[:2, 2])[:, ::-1]
-            for line in lines
-            if len(line) > 1
-        ]
+        world = [(np.asarray(line, float) @ back[:2, :2].T + back[:2, 2])[:, ::-1] for line in lines if len(line) > 1]
         vectors = np.concatenate(
             [np.zeros((0, 2, 2)), *(np.stack([w[:-1], np.diff(w, axis=0)], axis=1) for w in world)]
         )
@@ -151,8 +139,7 @@ class Canvas(QObject):
         x, y = move(np.linalg.inv(self.to_visit), point)
         row, column = self.viewer.scene.camera.center[-2:]
         return QPointF(
-            self.surface.width() / 2 + (x - column) * self.zoom,
-            self.surface.height() / 2 + (y - row) * self.zoom,
+            self.surface.width() / 2 + (x - column) * self.zoom, self.surface.height() / 2 + (y - row) * self.zoom
         )
 
     def _on_zoom(self) -> None:
@@ -189,4 +176,5 @@ class Canvas(QObject):
 
 
 def colour_table(colours: dict[int, Colour]) -> DirectLabelColormap:
-    return DirectLabelColormap(color_dict={None: (0, 0, 0, 0), 0: (0, 0, 0, 0), **colours})
+    clear: dict[Any, Colour] = dict.fromkeys((None, 0), (0, 0, 0, 0))
+    return DirectLabelColormap(color_dict=clear | colours)

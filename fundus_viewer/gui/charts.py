@@ -75,13 +75,7 @@ class Timeline(_VisitChart):
         session, places = self.session, self.places()
         radius, joined = min(7.0, self.width() / len(places) / 3), session.result.joined
         onset = (
-            dict(
-                zip(
-                    (one.visit.id for one in joined),
-                    date_colours(session.result.timeline(joined)),
-                    strict=True,
-                )
-            )
+            dict(zip((one.visit.id for one in joined), date_colours(session.result.timeline(joined)), strict=True))
             if joined and self.colour_by_date
             else {}
         )
@@ -104,13 +98,7 @@ class Timeline(_VisitChart):
                 if one.warnings:
                     _write(painter, place.x(), 8, "!", ALERT)
                 if current or (place.x() > free and abs(place.x() - here) > 76):
-                    _write(
-                        painter,
-                        place.x(),
-                        47,
-                        words.visit_name(session.result, one),
-                        INK if current else FAINT,
-                    )
+                    _write(painter, place.x(), 47, words.visit_name(session.result, one), INK if current else FAINT)
                     free = place.x() + 76
 
 
@@ -129,9 +117,7 @@ class GrowthCurve(_VisitChart):
 
     def places(self) -> dict[int, QPointF]:
         points, ids = self.session.result.curve(), [one.visit.id for one in self.session.result.visits]
-        self._range = (
-            (points[0].x, points[-1].x, max(point.y for point in points) or 1) if points else (0, 0, 1)
-        )
+        self._range = (points[0].x, points[-1].x, max(point.y for point in points) or 1) if points else (0, 0, 1)
         return {ids.index(point.result.visit.id): self._place(point.x, point.y) for point in points}
 
     def paintEvent(self, _: QPaintEvent) -> None:
@@ -146,22 +132,13 @@ class GrowthCurve(_VisitChart):
                     QPointF(0, self._place(0, level).y()), QPointF(self.width(), self._place(0, level).y())
                 )
             if result.dated and (treatment := result.series.treatment):
-                start, stop = (
-                    treatment.start.toordinal(),
-                    treatment.stop.toordinal() if treatment.stop else last,
-                )
+                start, stop = (treatment.start.toordinal(), treatment.stop.toordinal() if treatment.stop else last)
                 painter.fillRect(
-                    QRectF(self._place(start, top), self._place(max(stop, start), 0)),
-                    QColor(255, 255, 255, 18),
+                    QRectF(self._place(start, top), self._place(max(stop, start), 0)), QColor(255, 255, 255, 18)
                 )
             _write(painter, 0, 10, words.figure(top, "mm²", 1) if result.scaled else f"{top:,.0f} pixels")
             for point in {first: points[0], last: points[-1]}.values():
-                _write(
-                    painter,
-                    self._place(point.x, 0).x(),
-                    self.height() - 8,
-                    words.visit_name(result, point.result),
-                )
+                _write(painter, self._place(point.x, 0).x(), self.height() - 8, words.visit_name(result, point.result))
             if line := result.fitted_line():
                 painter.setPen(QPen(QColor(BLUE), 1.2))
                 painter.drawLine(*(self._place(date.toordinal(), area) for date, area in line))
@@ -170,9 +147,7 @@ class GrowthCurve(_VisitChart):
                 painter.setPen(QPen(colour, 1.5))
                 painter.setBrush(QColor(PANEL) if point.left_out else colour)
                 painter.drawEllipse(place, 3.5, 3.5)
-                first_of_its_kind = point is next(
-                    other for other in points if other.left_out is point.left_out
-                )
+                first_of_its_kind = point is next(other for other in points if other.left_out is point.left_out)
                 if point.left_out and (first_of_its_kind or n == self.session.index):
                     _write(
                         painter,
@@ -199,7 +174,5 @@ class LossCurve(QWidget):
             top, step = max(self.losses, default=0) or 1, self.width() / max(len(self.losses), 100)
             painter.setPen(QPen(QColor(BLUE), 1.5))
             painter.drawPolyline(
-                QPolygonF(
-                    [QPointF(n * step, 2 + (1 - loss / top) * 66) for n, loss in enumerate(self.losses)]
-                )
+                QPolygonF([QPointF(n * step, 2 + (1 - loss / top) * 66) for n, loss in enumerate(self.losses)])
             )

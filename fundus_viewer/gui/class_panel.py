@@ -28,9 +28,7 @@ class ClassPanel(QWidget):
         self.only_here = button(
             "This visit only", self._override, tip="Take the chosen classes as lesion in this visit alone"
         )
-        self.setLayout(
-            column(label("Which class is lesion?", "faint"), self._grid, row(self.map, self.only_here))
-        )
+        self.setLayout(column(label("Which class is lesion?", "faint"), self._grid, row(self.map, self.only_here)))
         self.session.measured.connect(self._reset)
         self.session.moved.connect(self._follow)
         self._reset()

@@ -37,26 +37,16 @@ def _dialog(parent: QWidget, title: str) -> Dialog:
     return dialog
 
 
-def _visit_chooser(
-    session: Session, result: SeriesResult, lens: Lens, index: int
-) -> tuple[QBoxLayout, QComboBox]:
+def _visit_chooser(session: Session, result: SeriesResult, lens: Lens, index: int) -> tuple[QBoxLayout, QComboBox]:
     pane, chooser, modality = Pane(lens), QComboBox(), result.series.modality
-    chooser.addItems(
-        [f"{words.visit_name(result, one)} · {words.how_large(one).value}" for one in result.visits]
-    )
-    reference = next(
-        (one for one in result.visits if one.visit.id == result.series.reference), result.visits[0]
-    )
+    chooser.addItems([f"{words.visit_name(result, one)} · {words.how_large(one).value}" for one in result.visits])
+    reference = next((one for one in result.visits if one.visit.id == result.series.reference), result.visits[0])
 
     def show(number: int) -> None:
         one = result.visits[number]
-        outline = (
-            counted(session.outline_of(one), one.reading.frame) if one.reading else session.outline_of(one)
-        )
+        outline = counted(session.outline_of(one), one.reading.frame) if one.reading else session.outline_of(one)
         pane.show_scan(
-            session.shelf.scan(one.visit, modality),
-            [(outline, AMBER)],
-            session.shelf.scan(reference.visit, modality),
+            session.shelf.scan(one.visit, modality), [(outline, AMBER)], session.shelf.scan(reference.visit, modality)
         )
 
     chooser.setCurrentIndex(index)
@@ -67,9 +57,7 @@ def _visit_chooser(
 
 def side_by_side(parent: QWidget, session: Session, other: int) -> None:
     lens = Lens()
-    cells = [
-        _visit_chooser(session, session.result, lens, index)[0] for index in sorted((other, session.index))
-    ]
+    cells = [_visit_chooser(session, session.result, lens, index)[0] for index in sorted((other, session.index))]
     _dialog(parent, "Side by side").present(
         _grid(cells, 2), label("Scroll to zoom and drag to move; both sides follow.", "faint")
     )
@@ -87,21 +75,14 @@ def patient_view(parent: QWidget, session: Session) -> None:
     days = sorted({one.visit.date for result in results for one in result.visits if one.visit.date})
 
     def nearest(result: SeriesResult, day: datetime.date | None) -> int:
-        gaps = [
-            abs((one.visit.date - day).days) if one.visit.date and day else 10**6 for one in result.visits
-        ]
+        gaps = [abs((one.visit.date - day).days) if one.visit.date and day else 10**6 for one in result.visits]
         return gaps.index(min(gaps))
 
     cells, choosers = [], []
     for result in results:
-        cell, chooser = _visit_chooser(
-            session, result, lenses[result.series.eye], nearest(result, session.visit.date)
-        )
+        cell, chooser = _visit_chooser(session, result, lenses[result.series.eye], nearest(result, session.visit.date))
         cell.insertWidget(
-            0,
-            label(
-                f"{words.eye_name(result.series).capitalize()} · {words.how_fast(result).value}", "heading"
-            ),
+            0, label(f"{words.eye_name(result.series).capitalize()} · {words.how_fast(result).value}", "heading")
         )
         cells.append(cell)
         choosers.append(chooser)
@@ -119,9 +100,7 @@ def patient_view(parent: QWidget, session: Session) -> None:
         None,
         *([label("Nearest to", wrap=False), dates] if days else []),
     ]
-    _dialog(parent, "Patient").present(
-        row(*top), _grid(cells, len(cells) if len(cells) <= 3 else -(-len(cells) // 2))
-    )
+    _dialog(parent, "Patient").present(row(*top), _grid(cells, len(cells) if len(cells) <= 3 else -(-len(cells) // 2)))
 
 
 def choose_outline(parent: QWidget, session: Session, title: str, candidates: Sequence[Candidate]) -> None:
@@ -141,17 +120,12 @@ def choose_outline(parent: QWidget, session: Session, title: str, candidates: Se
         pane, frame = Pane(lens), history.frame_of(session.study, session.visit)
         pane.show_scan(session.scan, [*([] if own is None else [(own, BLUE)]), (candidate.outline, AMBER)])
         lesion = measure_lesion(counted(candidate.outline, frame), frame, session.series.eye)
-        size = (
-            words.figure(lesion.area_mm2, "mm²")
-            if lesion.area_mm2 is not None
-            else f"{lesion.area_px:,} pixels"
-        )
+        size = words.figure(lesion.area_mm2, "mm²") if lesion.area_mm2 is not None else f"{lesion.area_px:,} pixels"
         score = "" if own is None else f" · F1 {dice(candidate.outline, own):.2f}"
         use = button("Use this", partial(adopt, candidate))
         cells.append(column(row(label(f"{candidate.title} · {size}{score}", wrap=False), None, use), pane))
     note = label(
-        "Your outline is blue." if own is not None else "Correct or sign this visit to see each one scored.",
-        "faint",
+        "Your outline is blue." if own is not None else "Correct or sign this visit to see each one scored.", "faint"
     )
     dialog.present(_grid(cells, min(len(cells), 3)), note)
 

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.facts_form import FactsForm, typed_date
 from fundus_viewer.gui.session import Session
-from fundus_viewer.gui.widgets import Dialog, label
+from fundus_viewer.gui.widgets import Dialog, label, with_properties
 from fundus_viewer.reports import words
 from fundus_viewer.study.records import Treatment, Visit
 from fundus_viewer.study.store import Study
@@ -40,10 +40,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> QTableWidget:
 def edit_visit(parent: QWidget, session: Session) -> None:
     facts, form = placing.facts_of(session.study, session.visit), FactsForm()
     form.show_facts([facts])
-    ungradable = QCheckBox("Ungradable: leave it out of the growth", checked=session.visit.ungradable)
+    ungradable = with_properties(QCheckBox("Ungradable: leave it out of the growth"), checked=session.visit.ungradable)
     whole_eye = QCheckBox("Change the patient, eye or kind for all visits of this eye")
-    comment = QPlainTextEdit(
-        session.visit.comment,
+    comment = with_properties(
+        QPlainTextEdit(session.visit.comment),
         placeholderText="Comment, printed in the report",
         maximumHeight=90,
         tabChangesFocus=True,
@@ -53,9 +53,7 @@ def edit_visit(parent: QWidget, session: Session) -> None:
         changes = form.changes()
         identity = {fact: value for fact, value in changes.items() if fact in ("patient", "eye", "modality")}
         with study.transaction():
-            visit = study.change(
-                visit, ungradable=ungradable.isChecked(), comment=comment.toPlainText().strip()
-            )
+            visit = study.change(visit, ungradable=ungradable.isChecked(), comment=comment.toPlainText().strip())
             if scale := changes.get("scale"):
                 overrides.set_scale(study, visit, scale.mean, scale.source)
             others = (
@@ -71,12 +69,7 @@ def edit_visit(parent: QWidget, session: Session) -> None:
 
     dialog = Dialog(parent, "This visit")
     dialog.present(
-        label(session.visit.file, "faint"),
-        form,
-        whole_eye,
-        ungradable,
-        comment,
-        confirm=lambda: session.do(save),
+        label(session.visit.file, "faint"), form, whole_eye, ungradable, comment, confirm=lambda: session.do(save)
     )
 
 
@@ -93,15 +86,12 @@ def edit_treatment(parent: QWidget, session: Session) -> None:
     def save(study: Study, _: Visit) -> None:
         first, last = typed_date(start.text(), "start"), typed_date(stop.text(), "stop")
         if (drug.text().strip() and not first) or (last and (not first or last < first)):
-            raise UserError(
-                "A treatment needs a start, on or before its stop; clear every line to remove it."
-            )
+            raise UserError("A treatment needs a start, on or before its stop; clear every line to remove it.")
         with study.transaction():
             for series in study.all_series(session.series.patient):
                 if series.id == session.series.id or (series.eye and series.eye is session.series.eye):
                     study.change(
-                        series,
-                        treatment=first and Treatment(drug=drug.text().strip(), start=first, stop=last),
+                        series, treatment=first and Treatment(drug=drug.text().strip(), start=first, stop=last)
                     )
 
     Dialog(parent, "Treatment of this eye").present(form, confirm=lambda: session.do(save))

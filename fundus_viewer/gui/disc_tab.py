@@ -15,7 +15,7 @@ from fundus_viewer.gui import tools
 from fundus_viewer.gui.display import Display, Ink
 from fundus_viewer.gui.runner import Runner
 from fundus_viewer.gui.toolbox import Toolbox
-from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row
+from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row, with_properties
 from fundus_viewer.importing.folders import Problem
 from fundus_viewer.methods import Prompts
 from fundus_viewer.reports import words
@@ -38,14 +38,9 @@ class DiscTab(QWidget):
         self._prompts, self._drawn, self._visit = Prompts(), False, 0
         canvas, self.tools = display.canvas, Toolbox(display.canvas, across=4)
         self._box_tool, width = tools.BoxTool(canvas, self._set_box), self.tools.width_slider.value
+        self.tools.add("Box", "B", "Drag a box around the disc; drag it or its edges to adjust it", self._box_tool)
         self.tools.add(
-            "Box", "B", "Drag a box around the disc; drag it or its edges to adjust it", self._box_tool
-        )
-        self.tools.add(
-            "Keep",
-            "K",
-            "Stroke what is disc",
-            tools.Brush(canvas, width, Ink.BORDER, lambda s: self._stroke(s, True)),
+            "Keep", "K", "Stroke what is disc", tools.Brush(canvas, width, Ink.BORDER, lambda s: self._stroke(s, True))
         )
         self.tools.add(
             "Remove",
@@ -57,14 +52,10 @@ class DiscTab(QWidget):
         self.counter, self.state, self._bar = (
             label(role="large"),
             label(role="faint"),
-            QProgressBar(textVisible=False, maximumHeight=6),
+            with_properties(QProgressBar(), textVisible=False, maximumHeight=6),
         )
         self.accept = button(
-            "Accept",
-            lambda: self._store(exact=False),
-            "A",
-            "Accept the outline and go to the next image",
-            primary=True,
+            "Accept", lambda: self._store(exact=False), "A", "Accept the outline and go to the next image", primary=True
         )
         self.exact = button(
             "Accept as exact", lambda: self._store(exact=True), "T", "Vouch for every part of the outline"
@@ -104,12 +95,7 @@ class DiscTab(QWidget):
             self._clear()
 
     def _clear(self, box: Box | None = None) -> None:
-        self._prompts, self._drawn, self.display.disc_draft, self._box_tool.box = (
-            Prompts(box=box),
-            False,
-            None,
-            box,
-        )
+        self._prompts, self._drawn, self.display.disc_draft, self._box_tool.box = (Prompts(box=box), False, None, box)
         self._box_tool.show(box)
         self._visit = 0
 
@@ -161,11 +147,7 @@ class DiscTab(QWidget):
             for old in (self._prompts.keep, self._prompts.remove)
         )
         self._cut(
-            replace(
-                self._prompts,
-                keep=kept | stroke if keep else kept,
-                remove=removed if keep else removed | stroke,
-            )
+            replace(self._prompts, keep=kept | stroke if keep else kept, remove=removed if keep else removed | stroke)
         )
 
     def _draw(self, outline: Mask) -> None:
@@ -176,9 +158,7 @@ class DiscTab(QWidget):
         stored = self.session.study.disc(self.session.visit)
         unchanged = self.display.disc_draft is None and stored and stored.status is DiscStatus.EXACT
         self._label(
-            self._shown(),
-            DiscStatus.EXACT if exact or self._drawn or unchanged else DiscStatus.WEAK,
-            self._prompts.box,
+            self._shown(), DiscStatus.EXACT if exact or self._drawn or unchanged else DiscStatus.WEAK, self._prompts.box
         )
 
     def _absent(self) -> None:
@@ -203,9 +183,8 @@ class DiscTab(QWidget):
 
     def _show_sheet(self, pictures: list[tuple[Visit, DiscStatus, Array]]) -> None:
         dialog = Dialog(self, "Disc labels")
-        sheet = QListWidget(
-            viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(128, 128), gridSize=QSize(170, 175)
-        )
+        sheet = with_properties(QListWidget(), iconSize=QSize(128, 128), gridSize=QSize(170, 175))
+        sheet.setViewMode(QListWidget.ViewMode.IconMode)
         sheet.setResizeMode(QListWidget.ResizeMode.Adjust)
         sheet.setMovement(QListWidget.Movement.Static)
         for visit, status, picture in pictures:
@@ -217,9 +196,7 @@ class DiscTab(QWidget):
 
         sheet.itemClicked.connect(choose)
         dialog.resize(1080, 640)
-        dialog.present(
-            label("Click a label to open it." if pictures else "There are no labels yet.", "faint"), sheet
-        )
+        dialog.present(label("Click a label to open it." if pictures else "There are no labels yet.", "faint"), sheet)
 
     def _imported(self, outcome: tuple[int, list[Problem]]) -> None:
         added, problems = outcome

@@ -8,14 +8,7 @@ import numpy as np
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.gui.canvas import Canvas, Colour, colour_table
 from fundus_viewer.gui.session import Session
-from fundus_viewer.imaging.display import (
-    LESION_RGB,
-    SECOND_RGB,
-    borders,
-    date_colours,
-    etdrs_lines,
-    onset_map,
-)
+from fundus_viewer.imaging.display import LESION_RGB, SECOND_RGB, borders, date_colours, etdrs_lines, onset_map
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM, counted, to_reference
 from fundus_viewer.measures.series import VisitResult
 from fundus_viewer.workflows import editing, outlining
@@ -129,13 +122,9 @@ class Display:
         width = max(round(max(ink.shape) / 640), 1)
 
         def trace(lines: list[Array], colour: Ink) -> None:
-            cv2.polylines(
-                ink, [np.rint(line).astype(np.int32) for line in lines], True, (int(colour),), width
-            )
+            cv2.polylines(ink, [np.rint(line).astype(np.int32) for line in lines], True, (int(colour),), width)
 
-        outline = (
-            self.preview if self.preview is not None and one is session.current else session.outline_of(one)
-        )
+        outline = self.preview if self.preview is not None and one is session.current else session.outline_of(one)
         lesion = counted(outline, one.reading.frame) if one.reading else outline
         if Layer.OUTLINE in layers:
             np.copyto(ink, lesion)
@@ -145,14 +134,10 @@ class Display:
         if Layer.NEW in layers and one.visit.transform is not None and since.visit.transform is not None:
             ink[lesion > editing.carried(session.outline_of(since), since.visit, one.visit)] = Ink.NEW
         if Layer.GHOST in layers and (previous := session.previous) and one is session.current:
-            trace(
-                borders(editing.carried(session.outline_of(previous), previous.visit, one.visit)), Ink.GHOST
-            )
+            trace(borders(editing.carried(session.outline_of(previous), previous.visit, one.visit)), Ink.GHOST)
         if Layer.RAW in layers and (probability := self._probability(one)) is not None:
             trace(
-                borders(
-                    session.shelf.loaded(one.visit, session.series.modality).scan.field.outline(probability)
-                ),
+                borders(session.shelf.loaded(one.visit, session.series.modality).scan.field.outline(probability)),
                 Ink.RAW,
             )
         if Layer.LANDMARKS in layers and self.disc_draft is not None:
@@ -189,10 +174,6 @@ class Display:
             around = [np.array([(-arm, 0), (arm, 0)]), np.array([(0, -arm), (0, arm)])]
             from_reference = np.linalg.inv(to_reference(frame))[:2, :2].T
             if frame.scale and Layer.GRID in layers:
-                around += [
-                    line * 1000 / (frame.scale.x, frame.scale.y) for line in etdrs_lines(ETDRS_RADII_MM)
-                ]
+                around += [line * 1000 / (frame.scale.x, frame.scale.y) for line in etdrs_lines(ETDRS_RADII_MM)]
             lines = [line @ from_reference + frame.fovea for line in around]
-        return lines + (
-            [np.array(frame.divider)] if frame and frame.divider and Layer.OUTLINE in layers else []
-        )
+        return lines + ([np.array(frame.divider)] if frame and frame.divider and Layer.OUTLINE in layers else [])

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from fundus_viewer.gui.session import Session
-from fundus_viewer.gui.widgets import column, label
+from fundus_viewer.gui.widgets import column, label, with_properties
 from fundus_viewer.study.store import Listing
 from fundus_viewer.study.terms import Status
 
@@ -15,9 +15,7 @@ def _text(listing: Listing) -> str:
     series = listing.series
     mark = "✓" if listing.signed == listing.visits else "◐" if listing.signed else "○"
     eye = series.eye.in_words if series.eye else "eye unknown"
-    return (
-        f"{mark} {series.patient}\n    {eye} · {series.modality} · {listing.signed}/{listing.visits} signed"
-    )
+    return f"{mark} {series.patient}\n    {eye} · {series.modality} · {listing.signed}/{listing.visits} signed"
 
 
 class EyeList(QWidget):
@@ -26,7 +24,7 @@ class EyeList(QWidget):
         self.session = session
         self.search = QLineEdit(placeholderText="Find a patient", clearButtonEnabled=True)
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.order, self.list = QComboBox(), QListWidget(uniformItemSizes=True)
+        self.order, self.list = QComboBox(), with_properties(QListWidget(), uniformItemSizes=True)
         self.order.addItems([ALL, TO_READ, BY_DOUBT])
         self.order.setCurrentText(TO_READ if session.study.grader else ALL)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -67,11 +65,7 @@ class EyeList(QWidget):
         result = self.session.result
         signed = sum(one.status in (Status.SIGNED, "ungradable") for one in result.visits)
         doubt = max(
-            (
-                one.reading.doubt or 0
-                for one in result.visits
-                if one.reading and one.status == Status.PROPOSED
-            ),
+            (one.reading.doubt or 0 for one in result.visits if one.reading and one.status == Status.PROPOSED),
             default=0,
         )
         self._listings[result.series.id] = listing = Listing(result.series, len(result.visits), signed, doubt)
@@ -85,14 +79,8 @@ class EyeList(QWidget):
             return
         study, series, visit = self.session.study, item.data(Qt.ItemDataRole.UserRole), None
         if self.order.currentText() != ALL:
-            waiting = [
-                r
-                for one in study.visits(series)
-                if (r := study.reading(one)) and r.status is not Status.SIGNED
-            ]
+            waiting = [r for one in study.visits(series) if (r := study.reading(one)) and r.status is not Status.SIGNED]
             if self.order.currentText() == BY_DOUBT:
-                waiting.sort(
-                    key=lambda reading: (reading.status is not Status.PROPOSED, -(reading.doubt or 0))
-                )
+                waiting.sort(key=lambda reading: (reading.status is not Status.PROPOSED, -(reading.doubt or 0)))
             visit = waiting[0].visit if waiting else None
         self.session.open(series, visit)

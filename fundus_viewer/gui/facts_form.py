@@ -11,24 +11,15 @@ from fundus_viewer.reports import words
 from fundus_viewer.study.records import Facts, Scale
 from fundus_viewer.study.terms import Eye, Modality
 
-TITLES = {
-    "patient": "Patient",
-    "eye": "Eye",
-    "date": "Date",
-    "modality": "Kind of image",
-    "scale": "µm per pixel",
-}
+TITLES = {"patient": "Patient", "eye": "Eye", "date": "Date", "modality": "Kind of image", "scale": "µm per pixel"}
 
 
-def in_words(fact: str, value: Any) -> str:
-    if value is None:
-        return ""
-    shown = {
-        "eye": lambda: value.in_words,
-        "modality": lambda: words.MODALITIES[value],
-        "scale": lambda: f"{value.mean:.5g}",
-    }
-    return str(shown[fact]() if fact in shown else value)
+def in_words(value: Any) -> str:
+    if isinstance(value, Scale):
+        return f"{value.mean:.5g}"
+    if isinstance(value, Modality):
+        return words.MODALITIES[value]
+    return value.in_words if isinstance(value, Eye) else str(value or "")
 
 
 def typed_date(text: str, name: str = "date") -> Any:
@@ -45,15 +36,11 @@ class FactsForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lines = {
-            "patient": QLineEdit(),
-            "date": QLineEdit(placeholderText="year-month-day"),
-            "scale": QLineEdit(),
-        }
+        self.lines = {"patient": QLineEdit(), "date": QLineEdit(placeholderText="year-month-day"), "scale": QLineEdit()}
         self.choices = {"eye": QComboBox(), "modality": QComboBox()}
         self._shown: dict[str, str] = {}
         for fact, values in (("eye", Eye), ("modality", Modality)):
-            self.choices[fact].addItems(["", *(in_words(fact, value) for value in values)])
+            self.choices[fact].addItems(["", *(in_words(value) for value in values)])
             self.choices[fact].activated.connect(self.edited)
         for line in self.lines.values():
             line.editingFinished.connect(self.edited)
@@ -65,7 +52,7 @@ class FactsForm(QWidget):
     def show_facts(self, everything: list[Facts]) -> None:
         """A fact on which they differ is left blank."""
         for fact in TITLES:
-            texts = {in_words(fact, getattr(facts, fact)) for facts in everything}
+            texts = {in_words(getattr(facts, fact)) for facts in everything}
             self._shown[fact] = text = texts.pop() if len(texts) == 1 else ""
             if fact in self.lines:
                 self.lines[fact].setText(text)
@@ -76,9 +63,7 @@ class FactsForm(QWidget):
         texts = {fact: line.text().strip() for fact, line in self.lines.items()} | {
             f: box.currentText() for f, box in self.choices.items()
         }
-        return {
-            fact: self._parse(fact, text) for fact, text in texts.items() if text != self._shown[fact].strip()
-        }
+        return {fact: self._parse(fact, text) for fact, text in texts.items() if text != self._shown[fact].strip()}
 
     @staticmethod
     def _parse(fact: str, text: str) -> Any:
@@ -86,8 +71,8 @@ class FactsForm(QWidget):
             return typed_date(text)
         if fact == "scale" and text:
             try:
-                return Scale.typed(cells.um_per_px(text))
+                return Scale.square(cells.um_per_px(text))
             except ValueError as error:
                 raise UserError(f"The scale “{text}” {error}.") from None
-        options = {in_words(fact, value): value for value in {"eye": Eye, "modality": Modality}.get(fact, ())}
+        options = {in_words(value): value for value in {"eye": Eye, "modality": Modality}.get(fact, ())}
         return options.get(text, text or None)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTableWidget, QTableW
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.facts_form import TITLES, FactsForm, in_words
-from fundus_viewer.gui.widgets import ALERT, Dialog, column, label, panel, pixmap, row
+from fundus_viewer.gui.widgets import ALERT, Dialog, column, label, panel, pixmap, row, with_properties
 from fundus_viewer.imaging.display import fitted
 from fundus_viewer.reports import words
 from fundus_viewer.study.flags import Flag
@@ -24,15 +24,13 @@ ORIGINS = {
 
 
 class ImportDialog(Dialog):
-    def __init__(
-        self, parent: QWidget, preview: Preview, confirm: Callable[[dict[str, Facts]], None]
-    ) -> None:
+    def __init__(self, parent: QWidget, preview: Preview, confirm: Callable[[dict[str, Facts]], None]) -> None:
         super().__init__(parent, "Import images")
         self._arrivals = arrivals = preview.arrivals
         self.facts = [arrival.settled.facts for arrival in arrivals]
         self._origins = [dict(arrival.settled.origins) for arrival in arrivals]
         self._rows: list[int] = []
-        self.table = table = QTableWidget(len(arrivals), 1 + len(TITLES), iconSize=QSize(48, 48))
+        self.table = table = with_properties(QTableWidget(len(arrivals), 1 + len(TITLES)), iconSize=QSize(48, 48))
         table.setHorizontalHeaderLabels(["Image", *TITLES.values()])
         table.verticalHeader().hide()
         table.verticalHeader().setDefaultSectionSize(52)
@@ -52,19 +50,15 @@ class ImportDialog(Dialog):
         )
         self.form.edited.connect(self._try_edits)
         table.itemSelectionChanged.connect(self._select)
-        known = (
-            f" The study has {words.counted(len(preview.known), 'other')} already." if preview.known else ""
-        )
-        problems = QPlainTextEdit(
-            "\n".join(f"{file}: {problem}" for file, problem in preview.problems),
+        known = f" The study has {words.counted(len(preview.known), 'other')} already." if preview.known else ""
+        problems = with_properties(
+            QPlainTextEdit("\n".join(f"{file}: {problem}" for file, problem in preview.problems)),
             readOnly=True,
             maximumHeight=64,
         )
         side = panel(column(self._scope, self.form, self._advice, None))
         side.setFixedWidth(270)
-        intro = label(
-            f"Check the patient, eye and date of {words.counted(len(arrivals), 'new image')}.{known}"
-        )
+        intro = label(f"Check the patient, eye and date of {words.counted(len(arrivals), 'new image')}.{known}")
         self.resize(1240, 660)
         skipped = [label("These files cannot be imported:", "alert"), problems] if preview.problems else []
         self.present(
@@ -86,7 +80,7 @@ class ImportDialog(Dialog):
                 if (fact, origin) == ("scale", "image")
                 else ORIGINS.get(origin, f"from the {origin}")
             )
-            item = QTableWidgetItem("unknown" if value is None else f"{in_words(fact, value)}\n{source}")
+            item = QTableWidgetItem("unknown" if value is None else f"{in_words(value)}\n{source}")
             if value is None or origin == "folder name" or (conflict and origin == "sheet"):
                 item.setForeground(QColor(ALERT))
             self.table.setItem(n, place, item)
@@ -104,9 +98,7 @@ class ImportDialog(Dialog):
             "Say what kind of image each is: atrophy is bright on infrared and dark on autofluorescence.": any(
                 f.modality is None for f in self.facts
             ),
-            "An image whose eye is unknown stands alone, with no growth.": any(
-                f.eye is None for f in self.facts
-            ),
+            "An image whose eye is unknown stands alone, with no growth.": any(f.eye is None for f in self.facts),
             "Importing confirms the patient that was guessed from the folder.": any(
                 o["patient"] == "folder name" for o in self._origins
             ),
@@ -134,7 +126,5 @@ class ImportDialog(Dialog):
     def _checked(self) -> dict[str, Facts]:
         self._apply_edits()
         if not all(facts.patient and facts.modality for facts in self.facts):
-            raise UserError(
-                "Every image needs a patient and a kind of image; select the rows and fill them in."
-            )
+            raise UserError("Every image needs a patient and a kind of image; select the rows and fill them in.")
         return {arrival.file: facts for arrival, facts in zip(self._arrivals, self.facts, strict=True)}

@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSlider, QWidget
 
 from fundus_viewer.gui.display import Display, Layer
-from fundus_viewer.gui.widgets import column, label, row
+from fundus_viewer.gui.widgets import column, label, row, with_properties
 from fundus_viewer.reports import words
 
 KEYS = {Layer.DOUBT: "U", Layer.GHOST: "P", Layer.NEW: "N", Layer.ONSET: "O", Layer.GRID: "G"}
@@ -41,7 +41,7 @@ class LayerPanel(QWidget):
         self._follow()
 
     def _box(self, layer: Layer) -> QCheckBox:
-        box = QCheckBox(layer.value, checked=layer in self.display.layers)
+        box = with_properties(QCheckBox(layer.value), checked=layer in self.display.layers)
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         box.setShortcut(QKeySequence(KEYS.get(layer, "")))
         box.setToolTip(TIPS.get(layer, ""))
@@ -50,7 +50,7 @@ class LayerPanel(QWidget):
         return box
 
     def _slider(self) -> QSlider:
-        slider = QSlider(Qt.Orientation.Horizontal, minimum=-50, maximum=50)
+        slider = with_properties(QSlider(Qt.Orientation.Horizontal), minimum=-50, maximum=50)
         slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         slider.valueChanged.connect(self._adjust)
         return slider
@@ -59,10 +59,7 @@ class LayerPanel(QWidget):
         display = self.display
         display.layers = {layer for layer, box in self.boxes.items() if box.isChecked()}
         display.since = self.since.currentIndex()
-        display.brightness, display.contrast = (
-            self.brightness.value() / 110,
-            2 ** (self.contrast.value() / 25),
-        )
+        display.brightness, display.contrast = (self.brightness.value() / 110, 2 ** (self.contrast.value() / 25))
         self._changed()
 
     def _follow(self) -> None:

@@ -34,9 +34,7 @@ def _visit_menu(menu: QMenu, space: Workspace) -> None:
         return partial(space.ask_for, instruction, tool, action)
 
     def pin() -> None:
-        warning = label(
-            "All visits will be measured again in this visit's frame and scale, and signed ones reopened."
-        )
+        warning = label("All visits will be measured again in this visit's frame and scale, and signed ones reopened.")
         Dialog(space, "Make this the reference").present(
             warning, confirm=lambda: session.do(overrides.pin_reference), verb="Measure again"
         )
@@ -101,9 +99,7 @@ def _study_menu(menu: QMenu, space: Workspace) -> None:
                 Path(path),
                 pseudonymise,
                 grader,
-                done=lambda result: space.tell(
-                    f"Exported {words.counted(result.images, 'image')} to {path}."
-                ),
+                done=lambda result: space.tell(f"Exported {words.counted(result.images, 'image')} to {path}."),
             )
 
     def protocol_changed() -> None:

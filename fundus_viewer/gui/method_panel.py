@@ -29,11 +29,7 @@ def form_for(parameters: Parameters) -> Container[Any]:
             options["choices"] = [(str(member.value), member) for member in type(value)]
         widgets.append(
             create_widget(
-                value,
-                field.annotation,
-                name,
-                label=field.title or name.replace("_", " ").capitalize(),
-                options=options,
+                value, field.annotation, name, label=field.title or name.replace("_", " ").capitalize(), options=options
             )
         )
     form = Container(widgets=widgets)

@@ -39,9 +39,7 @@ class Pane(QWidget):
         self.setMinimumSize(180, 180)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def show_scan(
-        self, scan: Scan, outlines: Sequence[tuple[Mask, str]] = (), like: Scan | None = None
-    ) -> None:
+    def show_scan(self, scan: Scan, outlines: Sequence[tuple[Mask, str]] = (), like: Scan | None = None) -> None:
         """With `like`, an aligned scan is laid over that one's field."""
         view = thumbnail(scan, min(max(scan.field.shape), LARGEST))
         self._image, self._view_to_file = (
@@ -71,9 +69,7 @@ class Pane(QWidget):
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor("black"))
-            painter.setRenderHints(
-                QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
-            )
+            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
             painter.setTransform(QTransform(*(self.to_screen() @ self._view_to_file).T.flat))
             painter.drawPixmap(0, 0, self._image)
             painter.setTransform(QTransform(*self.to_screen().T.flat))
@@ -93,10 +89,7 @@ class Pane(QWidget):
             pane.update()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        lens, offset = (
-            self._lens,
-            np.array((event.position() - QPointF(self.rect().center())).toTuple()) / self._zoom,
-        )
+        lens, offset = (self._lens, np.array((event.position() - QPointF(self.rect().center())).toTuple()) / self._zoom)
         span = float(np.clip(lens.span * 0.85 ** (event.angleDelta().y() / 120), 0.03, 2))
         self._look(lens.centre + offset * (1 - span / lens.span), span)
 
@@ -104,13 +97,8 @@ class Pane(QWidget):
         self._pressed, self._centre = event.position(), self._lens.centre
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._look(
-            self._centre - np.array((event.position() - self._pressed).toTuple()) / self._zoom,
-            self._lens.span,
-        )
+        self._look(self._centre - np.array((event.position() - self._pressed).toTuple()) / self._zoom, self._lens.span)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if (event.position() - self._pressed).manhattanLength() < 5:
-            self.clicked.emit(
-                *move(np.linalg.inv(self.to_screen()), (event.position().x(), event.position().y()))
-            )
+            self.clicked.emit(*move(np.linalg.inv(self.to_screen()), (event.position().x(), event.position().y())))

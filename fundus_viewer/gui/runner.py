@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from fundus_viewer.gui.widgets import button, label, row
+from fundus_viewer.gui.widgets import button, label, row, with_properties
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows import errands
 from fundus_viewer.workflows.jobs import Job
@@ -28,7 +28,7 @@ class Runner(QWidget):
         self._waiting: list[Callable[[], None]] = []
         self._stage, self._bar = (
             label(wrap=False),
-            QProgressBar(maximum=1000, textVisible=False, maximumHeight=8),
+            with_properties(QProgressBar(), maximum=1000, textVisible=False, maximumHeight=8),
         )
         self.cancel_button = button("Cancel", self.cancel)
         self.setLayout(row(self._stage, self._bar, self.cancel_button))

@@ -24,9 +24,7 @@ class ScaleBar(QWidget):
         if reading is None or reading.frame.scale is None:
             return
         px_per_um = self._canvas.zoom / reading.frame.scale.x
-        um = next(
-            (um for um in (5000, 2000, 1000, 500, 200, 100, 50, 20) if um * px_per_um <= self.width()), 10
-        )
+        um = next((um for um in (5000, 2000, 1000, 500, 200, 100, 50, 20) if um * px_per_um <= self.width()), 10)
         with QPainter(self) as painter:
             painter.fillRect(QRectF(self.width() - um * px_per_um, 6, um * px_per_um, 3), QColor(INK))
             painter.drawText(

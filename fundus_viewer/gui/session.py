@@ -95,9 +95,7 @@ class Session:
         self._memo.clear()
         visits = self.study.visits(series.id)
         self.index = next((n for n, one in enumerate(visits) if one.id == visit), 0)
-        self.shelf.load_ahead(
-            sorted(visits, key=lambda one: abs(visits.index(one) - self.index)), series.modality
-        )
+        self.shelf.load_ahead(sorted(visits, key=lambda one: abs(visits.index(one) - self.index)), series.modality)
         self.result: SeriesResult = measure_series(self.study, series, memo=self._memo)
 
     def open(self, series: int, visit: int | None = None) -> None:
@@ -171,9 +169,7 @@ class Session:
     def copy_previous(self) -> None:
         if (previous := self.previous) is None:
             raise UserError("There is no earlier aligned visit to copy from.")
-        self.correct(
-            editing.carried(self.outline_of(previous), previous.visit, self.visit), "copy from previous"
-        )
+        self.correct(editing.carried(self.outline_of(previous), previous.visit, self.visit), "copy from previous")
 
     def undo(self) -> None:
         self._with_reading(history.undo)
@@ -187,9 +183,7 @@ class Session:
             raise UserError("This visit has no outline yet; wait for it, or draw one.")
         if self.current.status != "signed":
             self._with_reading(grading.sign)
-        waiting = [
-            n for n, one in enumerate(self.result.visits) if one.status not in ("signed", "ungradable")
-        ]
+        waiting = [n for n, one in enumerate(self.result.visits) if one.status not in ("signed", "ungradable")]
         if waiting:
             self.go_to(next((n for n in waiting if n > self.index), waiting[0]))
 
@@ -206,9 +200,7 @@ class Session:
             if (evidence := self.shelf.evidence(visit, series.run)) is None:
                 raise UserError("Some visits have no classes yet; run the method first.")
             seen.append(
-                outlining.Seen(
-                    visit, self.shelf.scan(visit, series.modality), frame, evidence, self.classes_of(visit)
-                )
+                outlining.Seen(visit, self.shelf.scan(visit, series.modality), frame, evidence, self.classes_of(visit))
             )
         return seen
 
@@ -221,15 +213,9 @@ class Session:
         evidence = self.shelf.evidence(self.visit, self.series.run)
         assert evidence is not None
         seen = outlining.Seen(
-            self.visit,
-            self.scan,
-            history.frame_of(self.study, self.visit),
-            evidence,
-            self.classes_of(self.visit),
+            self.visit, self.scan, history.frame_of(self.study, self.visit), evidence, self.classes_of(self.visit)
         )
-        return outlining.from_classes(
-            seen, {self.series.modality: tuple(classes)}, self.study.protocol
-        ).outline
+        return outlining.from_classes(seen, {self.series.modality: tuple(classes)}, self.study.protocol).outline
 
     def map_classes(self, classes: Sequence[int]) -> None:
         """For the model, and at once for every visit of the series that no reader has worked on."""

@@ -72,9 +72,7 @@ class Shelf:
     def scan(self, visit: Visit, modality: Modality) -> Scan:
         """With its alignment and its disc."""
         key = "scan", visit.id, modality, visit.alignment, self._study.disc(visit)
-        return self._get(
-            key, visit, lambda: with_findings(self._study, visit, self.loaded(visit, modality).scan)
-        )
+        return self._get(key, visit, lambda: with_findings(self._study, visit, self.loaded(visit, modality).scan))
 
     def disc_lines(self, visit: Visit) -> list[Array]:
         label = self._study.disc(visit)
@@ -82,9 +80,7 @@ class Shelf:
             return []
         small = visit.replace(shape=(1, 1))
         return self._get(
-            label,
-            small,
-            lambda: [line for mask in self._study.disc_masks(label, visit) for line in borders(mask)],
+            label, small, lambda: [line for mask in self._study.disc_masks(label, visit) for line in borders(mask)]
         )
 
     def evidence(self, visit: Visit, run: int | None) -> Array | None:

@@ -9,7 +9,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.gui import comparisons
 from fundus_viewer.gui.details import table
 from fundus_viewer.gui.session import Session
-from fundus_viewer.gui.widgets import Dialog, button, label, row
+from fundus_viewer.gui.widgets import Dialog, button, label, row, with_properties
 from fundus_viewer.measures.lesion import mm2_per_pixel
 from fundus_viewer.reports import words
 from fundus_viewer.workflows import grading
@@ -19,10 +19,10 @@ def edit_protocol(parent: QWidget, session: Session, changed: Callable[[], None]
     study, protocol, form = session.study, session.study.protocol, QFormLayout()
     run = protocol.locked or (study.run(session.series.run) if session.series.run else None)
     smallest = QSpinBox(suffix=" µm", maximum=2000, singleStep=25, value=round(protocol.min_focus_um))
-    whole = QCheckBox("Let all visits steady each outline", checked=protocol.whole_series)
+    whole = with_properties(QCheckBox("Let all visits steady each outline"), checked=protocol.whole_series)
     named = run and (f"{run.method}, model {run.model[:8]}" if run.model else run.method)
-    locked = QCheckBox(
-        f"Lock these settings and the method ({named or 'none has run yet'})", checked=bool(protocol.locked)
+    locked = with_properties(
+        QCheckBox(f"Lock these settings and the method ({named or 'none has run yet'})"), checked=bool(protocol.locked)
     )
     locked.setEnabled(run is not None)
     graders = [QLineEdit(name) for name in protocol.graders or ("", "")]
@@ -31,7 +31,8 @@ def edit_protocol(parent: QWidget, session: Session, changed: Callable[[], None]
     form.addRow(locked)
     form.addRow(
         label(
-            "Two readers can grade blind: each sees only the proposals and their own work. Anyone else settles their disagreements.",
+            "Two readers can grade blind: each sees only the proposals and their own work. "
+            "Anyone else settles their disagreements.",
             "faint",
         )
     )
@@ -56,17 +57,12 @@ def edit_protocol(parent: QWidget, session: Session, changed: Callable[[], None]
 def show_agreement(parent: QWidget, session: Session, export: Callable[[str], None]) -> None:
     study, graders = session.study, session.study.protocol.graders
     if not graders or study.grader:
-        raise UserError(
-            "Agreement is for a third reader, once two blind readers are named under Study ▸ Protocol."
-        )
-    found, figures, dialog = (
-        grading.agreement(study),
-        QFormLayout(),
-        Dialog(parent, "Agreement of the blind readers"),
-    )
+        raise UserError("Agreement is for a third reader, once two blind readers are named under Study ▸ Protocol.")
+    found, figures, dialog = (grading.agreement(study), QFormLayout(), Dialog(parent, "Agreement of the blind readers"))
     limits = (
         found.limits
-        and f"{words.figure(found.limits.bias, 'mm²')} ({words.figure(found.limits.low)} to {words.figure(found.limits.high)})"
+        and f"{words.figure(found.limits.bias, 'mm²')} "
+        f"({words.figure(found.limits.low)} to {words.figure(found.limits.high)})"
     )
     lines = {
         "Signed by both": words.counted(found.visits, "visit"),
@@ -82,8 +78,7 @@ def show_agreement(parent: QWidget, session: Session, export: Callable[[str], No
         return [words.figure(area * mm2, "mm²") if mm2 else f"{area:,} pixels" for area in pair.areas_px]
 
     rows = [
-        [study.series(p.visit.series).title, words.day(p.visit.date), f"{p.dice:.2f}", *areas(p)]
-        for p in found.queue
+        [study.series(p.visit.series).title, words.day(p.visit.date), f"{p.dice:.2f}", *areas(p)] for p in found.queue
     ]
     queue = table(["Eye", "Visit", "Dice", *graders], rows)
 
@@ -94,10 +89,7 @@ def show_agreement(parent: QWidget, session: Session, export: Callable[[str], No
         comparisons.settle(parent, session, pair.readings)
 
     queue.cellClicked.connect(lambda number, _: settle(number))
-    exports = (
-        button(f"Export the readings of {name.replace('&', '&&')}…", partial(export, name))
-        for name in graders
-    )
+    exports = (button(f"Export the readings of {name.replace('&', '&&')}…", partial(export, name)) for name in graders)
     dialog.resize(900, 520)
     dialog.present(
         figures,

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QGridLayout, QPushButton, QSlider, QWidget
 
 from fundus_viewer.gui.canvas import Canvas, Tool
-from fundus_viewer.gui.widgets import button, column, label, row
+from fundus_viewer.gui.widgets import button, column, label, row, with_properties
 
 
 class Toolbox(QWidget):
@@ -15,15 +15,15 @@ class Toolbox(QWidget):
         self._group, self._grid = QButtonGroup(self), QGridLayout()
         self._tools: dict[str, Tool] = {}
         self.buttons: dict[str, QPushButton] = {}
-        self.width_slider = QSlider(Qt.Orientation.Horizontal, minimum=3, maximum=80, value=16, singleStep=4)
+        self.width_slider = with_properties(
+            QSlider(Qt.Orientation.Horizontal), minimum=3, maximum=80, value=16, singleStep=4
+        )
         self.width_slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.width_slider.valueChanged.connect(self.take_up)
         self._grid.setSpacing(4)
         for key, by in (("[", -4), ("]", 4)):
             shortcut = QShortcut(
-                QKeySequence(key),
-                self,
-                lambda by=by: self.width_slider.setValue(self.width_slider.value() + by),
+                QKeySequence(key), self, lambda by=by: self.width_slider.setValue(self.width_slider.value() + by)
             )
             shortcut.setWhatsThis("A smaller brush" if by < 0 else "A larger brush")
         self.setLayout(column(self._grid, row(label("Brush size", "faint", wrap=False), self.width_slider)))
@@ -36,7 +36,7 @@ class Toolbox(QWidget):
         self._grid.addWidget(widget, *divmod(len(self._tools) - 1, self._across))
 
     def take_up(self) -> None:
-        self._canvas.use(self._tools[self._group.checkedButton().text()])
+        self._canvas.use(next(tool for name, tool in self._tools.items() if self.buttons[name].isChecked()))
 
     def showEvent(self, _: QShowEvent) -> None:
         self.take_up()

@@ -62,9 +62,7 @@ class Brush:
 
     def drag(self, points: Sequence[Point]) -> None:
         ends = np.rint([points[max(len(points) - 2, 0)], points[-1]]).astype(np.int32)
-        cv2.polylines(
-            self.canvas.lesion.data, [ends], False, (int(self.ink),), max(round(self._width_px()), 1)
-        )
+        cv2.polylines(self.canvas.lesion.data, [ends], False, (int(self.ink),), max(round(self._width_px()), 1))
         self.canvas.lesion.refresh(thumbnail=False, extent=False)
 
     def finish(self, points: Sequence[Point]) -> None:

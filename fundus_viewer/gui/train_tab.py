@@ -15,7 +15,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.gui.charts import LossCurve
 from fundus_viewer.gui.runner import Runner
 from fundus_viewer.gui.session import Session
-from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row
+from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row, with_properties
 from fundus_viewer.learning.model import Model
 from fundus_viewer.methods.interface import AnyMethod
 from fundus_viewer.methods.registry import find_method, installed
@@ -28,32 +28,24 @@ USUAL_SECONDS = 60
 
 
 class TrainTab(QWidget):
-    def __init__(
-        self, session: Session, upkeep: Runner, device: Future[str], tell: Callable[[str], None]
-    ) -> None:
+    def __init__(self, session: Session, upkeep: Runner, device: Future[str], tell: Callable[[str], None]) -> None:
         super().__init__()
         self.session, self._upkeep, self._device, self._tell = session, upkeep, device, tell
         self._trained: training.Trained | None = None
         self._versions: list[Model | None] = []
-        self.methods, self.versions = QComboBox(), QListWidget(wordWrap=True)
+        self.methods, self.versions = QComboBox(), with_properties(QListWidget(), wordWrap=True)
         for method in (method for method in installed().methods.values() if method.learns):
             self.methods.addItem(method.title, method.name)
         self.versions.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.material, self.where = label(), label(role="faint")
         self.tune = button("Learn from my corrections", self._fine_tune, primary=True)
-        self.from_images = button(
-            "Train on the whole study", self._train_on_study, tip="It needs no corrections"
-        )
+        self.from_images = button("Train on the whole study", self._train_on_study, tip="It needs no corrections")
         self.runner, self.curve = Runner(), LossCurve()
         self.review = button("See the new model…", self._review, primary=True)
         self.use = button("Use this model", self._use_selected)
-        self.roll_back = button(
-            "Roll back", self._roll_back, tip="Go back to the model that this one learned from"
-        )
+        self.roll_back = button("Roll back", self._roll_back, tip="Go back to the model that this one learned from")
         self.job = button(
-            "Export a job for another computer…",
-            self._export_job,
-            tip="Images and labels without identifiers",
+            "Export a job for another computer…", self._export_job, tip="Images and labels without identifiers"
         )
         files = row(button("Import model…", self._import), button("Export model…", self._export))
         learning = (
@@ -114,16 +106,12 @@ class TrainTab(QWidget):
         self.curve.setVisible(not idle)
         self.review.setVisible(self._trained is not None)
         self.roll_back.setEnabled(models.adopted(study, method.name) is not None)
-        own = [
-            model for model in models.all_of(study, method.name) if not shipped or model.hash != shipped.hash
-        ]
+        own = [model for model in models.all_of(study, method.name) if not shipped or model.hash != shipped.hash]
         self._versions = [*own, *[None] * bool(shipped)]
         self.versions.clear()
         for model in (model or shipped for model in self._versions):
             assert model is not None
-            self.versions.addItem(
-                _describe(model, model is shipped, bool(present and present.hash == model.hash))
-            )
+            self.versions.addItem(_describe(model, model is shipped, bool(present and present.hash == model.hash)))
 
     def _start(self, function: Callable[..., training.Trained], *arguments: Any) -> None:
         began, name = time.monotonic(), self.method.name
@@ -159,9 +147,7 @@ class TrainTab(QWidget):
 
         recommended = bool(verdict and verdict.recommended)
         undecided = verdict is None or (verdict.better and not recommended)
-        heading = (
-            "It is better" if recommended else "It is yours to judge" if undecided else "It is not better"
-        )
+        heading = "It is better" if recommended else "It is yours to judge" if undecided else "It is not better"
         parts: list[Any] = [
             label(heading, "large"),
             label(verdict.text if verdict else "There are no labels and model to compare it with."),
@@ -171,9 +157,7 @@ class TrainTab(QWidget):
         ):
             strip = label()
             height = max(len(picture) for picture in pictures)
-            strip.setPixmap(
-                pixmap(np.hstack([np.pad(p, ((0, height - len(p)), (0, 6), (0, 0))) for p in pictures]))
-            )
+            strip.setPixmap(pixmap(np.hstack([np.pad(p, ((0, height - len(p)), (0, 6), (0, 0))) for p in pictures])))
             parts += [label(f"{name} (amber), with your outline (blue)", "faint"), strip]
         adopt = button("Adopt the new model", lambda: decide(True), primary=recommended)
         discard = button("Discard it", lambda: decide(False), primary=not recommended and not undecided)
@@ -196,9 +180,7 @@ class TrainTab(QWidget):
 
     def _roll_back(self) -> None:
         present = models.adopted(self.session.study, self.method.name)
-        parents = [
-            model for model in self._versions if model and present and model.hash == present.card.parent
-        ]
+        parents = [model for model in self._versions if model and present and model.hash == present.card.parent]
         self._adopt(self.method.name, parents[0] if parents else None)
 
     def _import(self) -> None:
@@ -208,9 +190,7 @@ class TrainTab(QWidget):
     def _export(self) -> None:
         model = self._selected() or self.method.shipped_model()
         if model and (
-            path := QFileDialog.getSaveFileName(
-                self, "Export the model", f"{model.card.method}.safetensors", FILES
-            )[0]
+            path := QFileDialog.getSaveFileName(self, "Export the model", f"{model.card.method}.safetensors", FILES)[0]
         ):
             write_whole(Path(path), models.with_mappings(self.session.study, model).to_bytes())
 
@@ -218,21 +198,14 @@ class TrainTab(QWidget):
         if path := QFileDialog.getExistingDirectory(self, "Export the job to an empty folder"):
             told = f"The job is in {path}; its README.txt says how to run it."
             self.runner.start(
-                self.session.study,
-                training.export_job,
-                self.method,
-                Path(path),
-                done=lambda _: self._tell(told),
+                self.session.study, training.export_job, self.method, Path(path), done=lambda _: self._tell(told)
             )
 
 
 def _describe(model: Model, shipped: bool, in_use: bool) -> str:
     card = model.card
-    lines = [
-        f"{'●' if in_use else '○'} {'As shipped' if shipped else words.day(card.created.astimezone().date())} · {model.hash[:8]}{' · in use' * in_use}"
-    ]
+    name = "As shipped" if shipped else words.day(card.created.astimezone().date())
+    lines = [f"● {name} · {model.hash[:8]} · in use" if in_use else f"○ {name} · {model.hash[:8]}"]
     lines += [] if shipped else [card.data + (f", from {card.parent[:8]}" if card.parent else "")]
-    lines += (
-        [f"F1 {card.scores['before']:.3f} → {card.scores['after']:.3f}"] if "after" in card.scores else []
-    )
+    lines += [f"F1 {card.scores['before']:.3f} → {card.scores['after']:.3f}"] if "after" in card.scores else []
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 """The window's look, and the small pieces that every panel is built from."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -23,6 +23,8 @@ from PySide6.QtWidgets import (
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
+
+W = TypeVar("W", bound=QWidget)
 
 PANEL, FIELD, RAISED, INK, FAINT = "#22262d", "#16191e", "#363c47", "#eceff3", "#a3acba"
 BLUE, AMBER, ALERT = "#56b4e9", "#ffc828", "#f0955a"
@@ -59,6 +61,12 @@ def apply_style(application: QApplication) -> None:
     application.setStyleSheet(STYLE)
 
 
+def with_properties(widget: W, **properties: Any) -> W:
+    for name, value in properties.items():
+        widget.setProperty(name, value)
+    return widget
+
+
 def label(text: str = "", role: str = "", wrap: bool = True) -> QLabel:
     """Its text is never taken for markup."""
     widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
@@ -67,17 +75,11 @@ def label(text: str = "", role: str = "", wrap: bool = True) -> QLabel:
 
 
 def button(
-    text: str,
-    action: Callable[[], Any],
-    key: str = "",
-    tip: str = "",
-    primary: bool = False,
-    checkable: bool = False,
+    text: str, action: Callable[[], Any], key: str = "", tip: str = "", primary: bool = False, checkable: bool = False
 ) -> QPushButton:
     """Its key works while the button is on screen, and is listed on the card of shortcuts."""
-    widget = QPushButton(text, checkable=checkable, autoDefault=False)
+    widget = with_properties(QPushButton(text), checkable=checkable, autoDefault=False, primary=primary)
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    widget.setProperty("primary", primary)
     widget.setShortcut(QKeySequence(key))
     widget.setStatusTip(tip)
     widget.setToolTip(f"{tip} ({key})" if key else tip)
@@ -117,7 +119,8 @@ def panel(layout: QLayout) -> QWidget:
 
 
 def scrolling(widget: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidget(widget)
     return area
@@ -127,9 +130,7 @@ def pixmap(image: Array) -> QPixmap:
     """From 8-bit grey or RGB."""
     image = np.ascontiguousarray(image)
     kind = QImage.Format.Format_RGB888 if image.ndim == 3 else QImage.Format.Format_Grayscale8
-    return QPixmap.fromImage(
-        QImage(image.data, image.shape[1], image.shape[0], image.strides[0], kind).copy()
-    )
+    return QPixmap.fromImage(QImage(image.data, image.shape[1], image.shape[0], image.strides[0], kind).copy())
 
 
 class Dialog(QDialog):
@@ -143,9 +144,7 @@ class Dialog(QDialog):
 
     def present(self, *parts: Part, confirm: Callable[[], Any] | None = None, verb: str = "Save") -> None:
         buttons = QDialogButtonBox()
-        buttons.addButton(
-            button("Cancel" if confirm else "Close", self.reject), QDialogButtonBox.ButtonRole.RejectRole
-        )
+        buttons.addButton(button("Cancel" if confirm else "Close", self.reject), QDialogButtonBox.ButtonRole.RejectRole)
         if confirm:
             self.ok = button(verb, lambda: self._confirm(confirm), primary=True)
             buttons.addButton(self.ok, QDialogButtonBox.ButtonRole.AcceptRole)

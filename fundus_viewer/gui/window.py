@@ -68,11 +68,7 @@ class Window(QMainWindow):
         )
         return panel(
             column(
-                None,
-                row(None, lines[0], None),
-                row(None, *choices, None, margin=12),
-                row(None, lines[1], None),
-                None,
+                None, row(None, lines[0], None), row(None, *choices, None, margin=12), row(None, lines[1], None), None
             )
         )
 
@@ -113,9 +109,7 @@ class Window(QMainWindow):
             if filled:
                 self._show(Study(home, self._reader_name))
         study = self.space.session.study if self.space and self.space.session.study.folder == home else None
-        self.runner.start(
-            study, errands.preview, path, done=lambda preview: self._previewed(path, home, preview)
-        )
+        self.runner.start(study, errands.preview, path, done=lambda preview: self._previewed(path, home, preview))
 
     def _previewed(self, path: Path, home: Path, preview: errands.Preview) -> None:
         def confirm(facts: dict[str, Facts]) -> None:
@@ -149,7 +143,8 @@ class Window(QMainWindow):
             self.space.session.open(newest.series)
         if outcome.problems:
             self.tell(
-                f"{words.counted(len(outcome.problems), 'file')} could not be imported. {': '.join(outcome.problems[0])}"
+                f"{words.counted(len(outcome.problems), 'file')} could not be imported. "
+                f"{': '.join(outcome.problems[0])}"
             )
 
     def _show(self, study: Study) -> None:
@@ -181,9 +176,7 @@ class Window(QMainWindow):
 
     def _new_study(self) -> None:
         images = QFileDialog.getExistingDirectory(self, "Choose the folder of images")
-        if images and (
-            home := QFileDialog.getExistingDirectory(self, "Choose an empty folder for the study")
-        ):
+        if images and (home := QFileDialog.getExistingDirectory(self, "Choose an empty folder for the study")):
             self.open_path(Path(images), Path(home))
 
     def _demo(self) -> None:

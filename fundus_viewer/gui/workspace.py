@@ -38,9 +38,7 @@ ADVICE = {
 
 
 class Workspace(QWidget):
-    def __init__(
-        self, session: Session, runner: Runner, device: Future[str], tell: Callable[[str], None]
-    ) -> None:
+    def __init__(self, session: Session, runner: Runner, device: Future[str], tell: Callable[[str], None]) -> None:
         super().__init__()
         self.session, self.runner, self.tell = session, runner, tell
         self.canvas = Canvas(INKS)
@@ -51,11 +49,7 @@ class Workspace(QWidget):
         self.tabs, self.timeline = QTabWidget(), Timeline(session)
         for title, tab in (("Atrophy", self.atrophy), ("Disc", self.disc), ("Train", self.train)):
             self.tabs.addTab(scrolling(tab), title)
-        self.title, self.state, self.flags = (
-            label(wrap=False),
-            label(role="faint", wrap=False),
-            label(role="alert"),
-        )
+        self.title, self.state, self.flags = (label(wrap=False), label(role="faint", wrap=False), label(role="alert"))
         self.title.setMinimumWidth(1)
         self.flags.setFixedHeight(2 * self.fontMetrics().height() + 2)
         self.scale_bar = ScaleBar(self.canvas, session)
@@ -118,9 +112,7 @@ class Workspace(QWidget):
             f"{session.series.patient} · {words.eye_name(session.series)} · {words.visit_name(session.result, current)}"
         )
         signed = reading and reading.status is Status.SIGNED and f"signed by {reading.reader}"
-        self.state.setText(
-            (signed or current.status) + " · reference" * (current.visit.id == session.series.reference)
-        )
+        self.state.setText((signed or current.status) + " · reference" * (current.visit.id == session.series.reference))
         shown = [*current.warnings, *(flag for flag in current.flags if flag in ABOUT_THE_SERIES)]
         self.flags.setText(" ".join(f"{flag.text} {ADVICE.get(flag, '')}".strip() for flag in shown))
         self.flags.setToolTip(self.flags.text())

@@ -34,18 +34,14 @@ def align(reference: VesselMap, visit: VesselMap) -> Alignment:
             break
     if best is None or best_score < ALIGNED:
         return Alignment(matrix=None, score=best_score)
-    return Alignment(
-        matrix=as_matrix(visit.to_file @ best @ np.linalg.inv(reference.to_file)), score=best_score
-    )
+    return Alignment(matrix=as_matrix(visit.to_file @ best @ np.linalg.inv(reference.to_file)), score=best_score)
 
 
 def from_landmarks(in_reference: Sequence[Point], in_visit: Sequence[Point]) -> Alignment:
     """The shift, turn and magnification that best lay a reader's pairs of points on each other."""
     transform = _similarity(np.array(in_reference, np.float32), np.array(in_visit, np.float32), 1e6)
     if transform is None or not _plausible(transform):
-        raise UserError(
-            "Those points do not fit together; click the same three places, far apart, in both visits."
-        )
+        raise UserError("Those points do not fit together; click the same three places, far apart, in both visits.")
     return Alignment(matrix=as_matrix(transform), by_hand=True)
 
 

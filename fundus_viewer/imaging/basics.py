@@ -85,7 +85,8 @@ def distance_to(mask: Mask) -> Array:
 
 
 def deepest(mask: Mask) -> Point:
-    return cv2.minMaxLoc(depth(mask))[3]
+    x, y = cv2.minMaxLoc(depth(mask))[3]
+    return x, y
 
 
 def region_at(mask: Mask, point: Point) -> Mask:

@@ -28,9 +28,7 @@ def fit_circle(disc: Mask, field: Field) -> Circle | None:
     rim = np.column_stack(field.rim[::-1]).astype(np.int32)
     free = points[[len(rim) > 2 and cv2.pointPolygonTest(rim, tuple(point), False) > 0 for point in points]]
     if len(free) >= 8:
-        cx, cy, rest = np.linalg.lstsq(
-            np.column_stack([2 * free, np.ones(len(free))]), (free**2).sum(axis=1)
-        )[0]
+        cx, cy, rest = np.linalg.lstsq(np.column_stack([2 * free, np.ones(len(free))]), (free**2).sum(axis=1))[0]
         radius = float(np.sqrt(max(rest + cx**2 + cy**2, 0)))
         if 0.6 * enclosing < radius < 1.6 * enclosing:
             return float(cx), float(cy), radius

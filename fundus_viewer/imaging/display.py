@@ -26,9 +26,7 @@ def thumbnail(scan: Scan, side: int) -> Array:
     """The field alone, stretched, as 8-bit RGB. Nothing that is burnt in beside it shows."""
     shape = scan.field.view_shape(side)
     low, high = grey_limits(scan)
-    view = ((scan.field.view(scan.pixels, shape) - np.float32(low)) * np.float32(255 / (high - low))).clip(
-        0, 255
-    )
+    view = ((scan.field.view(scan.pixels, shape) - np.float32(low)) * np.float32(255 / (high - low))).clip(0, 255)
     view[~scan.field.inside(shape)] = 0
     return as_rgb(view.astype(np.uint8))
 

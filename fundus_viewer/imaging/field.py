@@ -39,9 +39,7 @@ class Field:
 
     def view_shape(self, side: int, multiple: int = 1) -> tuple[int, int]:
         """The shape of a view whose longer side is `side`."""
-        rows, columns = (
-            max(round(length * side / max(self.shape) / multiple), 1) * multiple for length in self.shape
-        )
+        rows, columns = (max(round(length * side / max(self.shape) / multiple), 1) * multiple for length in self.shape)
         return rows, columns
 
     def view(self, image: Array, shape: tuple[int, ...]) -> Array:
@@ -55,9 +53,7 @@ class Field:
         """From the points of a view to those of the file."""
         rows, columns = self.box
         sy, sx = self.shape[0] / shape[0], self.shape[1] / shape[1]
-        return np.array(
-            [[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2], [0, 0, 1]]
-        )
+        return np.array([[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2], [0, 0, 1]])
 
     def restore(self, view: Array) -> Array:
         """A view at the file's resolution and in its coordinates; 0 off the field."""

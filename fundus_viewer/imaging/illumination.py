@@ -51,7 +51,7 @@ def lesion_contrast(scan: Scan, shape: tuple[int, ...], gain: float = 1.0) -> Ar
 
 def _towards_macula(shape: tuple[int, ...]) -> Array:
     """Fades the field's rim, where nerve fibres, the arcades and errors of the fit look like lesion."""
-    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
     return np.asarray(np.clip(1.9 - 1.2 * np.hypot(x, y), 0.3, 1))
 
 
@@ -92,8 +92,8 @@ def _lights(scans: Sequence[Scan]) -> list[Light]:
         to_own = [np.linalg.solve(own, to_reference[0]) for own in to_reference]
         seen = np.stack([sample_mask(mask, t, GRID) for mask, t in zip(usable, to_own, strict=True)])
         stack = np.stack([sample(log, t, GRID, None) for log, t in zip(logs, to_own, strict=True)])
-        median = np.ma.median(np.ma.masked_array(stack, ~seen), axis=0).filled(0).astype(np.float32)
-        detail = median - _fit_slopes(median, seen.all(axis=0))
+        median = np.nanmedian(np.where(seen | ~seen.any(axis=0), stack, np.nan), axis=0)
+        detail = median - _fit_slopes(median, seen.min(axis=0))
         surfaces = [
             _fit_slopes(log - sample(detail, np.linalg.inv(t), GRID), mask)
             for log, mask, t in zip(logs, usable, to_own, strict=True)
@@ -105,10 +105,7 @@ def _lights(scans: Sequence[Scan]) -> list[Light]:
         contrasts.append(brightest - healthy)
     # Devices stretch each image differently, so each keeps its own contrast, within reach of the series'.
     least = max(0.55 * max(contrasts), LEAST_CONTRAST)
-    return [
-        Light(surface, float(max(contrast, least)))
-        for surface, contrast in zip(surfaces, contrasts, strict=True)
-    ]
+    return [Light(surface, float(max(contrast, least))) for surface, contrast in zip(surfaces, contrasts, strict=True)]
 
 
 @cache

@@ -36,9 +36,7 @@ def around_disc(lesion: Mask, disc: Mask) -> tuple[Mask, bool]:
         return apart, False
     away = cv2.distanceTransform((~disc[box]).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_3)
     _, foci = cv2.connectedComponents(lesion[box].astype(np.uint8))
-    touching, reaching = (
-        set(np.unique(foci[near])) - {0} for near in (away < 0.08 * reach + 1, away > reach - 2)
-    )
+    touching, reaching = (set(np.unique(foci[near])) - {0} for near in (away < 0.08 * reach + 1, away > reach - 2))
     apart[box] = np.isin(foci, list(touching - reaching))
     return apart, bool(touching & reaching)
 
@@ -63,9 +61,7 @@ def polygon(points: Sequence[Point], shape: tuple[int, ...]) -> Mask:
 
 def stroke(points: Sequence[Point], width: float, shape: tuple[int, ...]) -> Mask:
     path = np.rint(np.array([points[0], *points]) * 16).astype(np.int32)
-    return cv2.polylines(np.zeros(shape, np.uint8), [path], False, (1,), max(round(width), 1), shift=4).view(
-        bool
-    )
+    return cv2.polylines(np.zeros(shape, np.uint8), [path], False, (1,), max(round(width), 1), shift=4).view(bool)
 
 
 def clicked_region(probability: Array, outline: Mask, field: Field, point: Point, inside: bool) -> Mask:
@@ -85,7 +81,5 @@ def clicked_region(probability: Array, outline: Mask, field: Field, point: Point
     spot = cv2.circle(np.zeros(shape, np.float32), (x, y), 2, (1.0,), -1)
     belief = np.maximum(belief, blur(spot, 0.8))
     change = (belief > 0.5) & open_to_change
-    core = region_at(
-        cv2.morphologyEx(change.view(np.uint8), cv2.MORPH_OPEN, disk(1)).view(bool) | (spot > 0), (x, y)
-    )
+    core = region_at(cv2.morphologyEx(change.view(np.uint8), cv2.MORPH_OPEN, disk(1)).view(bool) | (spot > 0), (x, y))
     return np.asarray(field.outline(belief * dilate(core, 3)) & (outline != inside))

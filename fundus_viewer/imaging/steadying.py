@@ -48,11 +48,7 @@ def steady(sightings: Sequence[Sighting]) -> list[Array]:
     own = [_logit(sighting.probability) * sighting.inside for sighting in sightings]
     votes = np.stack([sample(logits, t, shape) for logits, t in zip(own, to_own, strict=True)])
     lessons = [
-        (
-            n,
-            sample(_lesson(own[n], s.corrected), t, shape),
-            sample((2 * s.corrected - 1) * s.inside, t, shape),
-        )
+        (n, sample(_lesson(own[n], s.corrected), t, shape), sample((2 * s.corrected - 1) * s.inside, t, shape))
         for n, (s, t) in enumerate(zip(sightings, to_own, strict=True))
         if s.corrected is not None
     ]

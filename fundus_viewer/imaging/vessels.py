@@ -25,17 +25,13 @@ class VesselMap:
     @cached_property
     def features(self) -> tuple[Array, Array | None]:
         """SIFT points and their descriptors."""
-        points, descriptors = cv2.SIFT.create(1500).detectAndCompute(
-            self.strength, self.inside.view(np.uint8)
-        )
+        points, descriptors = cv2.SIFT.create(1500).detectAndCompute(self.strength, self.inside.view(np.uint8))
         return np.array([point.pt for point in points], np.float32), descriptors
 
     @cached_property
     def landmarks(self) -> Array:
         """Bends and forks, spread over the field, as (count, 1, 2)."""
-        found = cv2.goodFeaturesToTrack(
-            self.strength, 400, 0.01, 10, mask=self.inside.view(np.uint8), blockSize=7
-        )
+        found = cv2.goodFeaturesToTrack(self.strength, 400, 0.01, 10, mask=self.inside.view(np.uint8), blockSize=7)
         return np.zeros((0, 1, 2), np.float32) if found is None else found
 
 

@@ -23,9 +23,7 @@ class Window:
     def to_file(self) -> Affine:
         cos, sin = np.array([np.cos(self.turn), np.sin(self.turn)]) * self.span / self.side
         linear = np.array([[cos, -sin], [sin, cos]])
-        return np.vstack(
-            [np.column_stack([linear, self.centre - linear.sum(1) * (self.side - 1) / 2]), (0, 0, 1)]
-        )
+        return np.vstack([np.column_stack([linear, self.centre - linear.sum(1) * (self.side - 1) / 2]), (0, 0, 1)])
 
     def view(self, image: Array) -> Array:
         """Averaged down from a finer sampling, so that a large image does not alias."""

@@ -23,10 +23,7 @@ MODALITIES = {
     **dict.fromkeys(("faf", "af", "baf", "autofluorescence", "fundusautofluorescence"), Modality.FAF),
     **dict.fromkeys(("cfp", "cf", "colour", "color", "colourphotograph", "colorphotograph"), Modality.CFP),
 }
-ANSWERS = {
-    **dict.fromkeys(("1", "yes", "y", "true"), True),
-    **dict.fromkeys(("0", "no", "n", "false"), False),
-}
+ANSWERS = {**dict.fromkeys(("1", "yes", "y", "true"), True), **dict.fromkeys(("0", "no", "n", "false"), False)}
 NUMERIC_DATE = re.compile(r"(\d{1,2})[./\- ]+(\d{1,2})[./\- ]+(\d{4}|\d{2})\b")
 
 
@@ -82,9 +79,7 @@ def dates_like(column: Iterable[str]) -> Callable[[str], datetime.date | None]:
         match = NUMERIC_DATE.match(text)
         if match and int(match[1]) != int(match[2]) and day_first == month_first:
             cause = "stands among both day-first and month-first dates"
-            raise ValueError(
-                f"{cause if day_first else 'could be day-first or month-first'}; write it like 2024-02-01"
-            )
+            raise ValueError(f"{cause if day_first else 'could be day-first or month-first'}; write it like 2024-02-01")
         return _date(text, day_first=bool(match) and day_first)
 
     return parse

@@ -50,9 +50,7 @@ def read_dicom(path: Path) -> list[tuple[Pixels, Facts]]:
 
 
 def _facts(data: pydicom.Dataset) -> Facts:
-    words = set(
-        re.findall(r"[A-Z]+", f"{data.get('ImageType', '')} {data.get('SeriesDescription', '')}".upper())
-    )
+    words = set(re.findall(r"[A-Z]+", f"{data.get('ImageType', '')} {data.get('SeriesDescription', '')}".upper()))
     if words & ANGIOGRAPHY:
         raise UserError("The image is an angiogram; give infrared, autofluorescence or colour images.")
     named = [modality for modality, spellings in WORDS.items() if words & spellings]
@@ -68,10 +66,7 @@ def _facts(data: pydicom.Dataset) -> Facts:
 
 
 def _scale(data: pydicom.Dataset) -> Scale | None:
-    wide = (
-        data.get("SOPClassUID") in WIDE_FIELD_CLASSES
-        or (data.get("HorizontalFieldOfView") or 0) > WIDEST_DEGREES
-    )
+    wide = data.get("SOPClassUID") in WIDE_FIELD_CLASSES or (data.get("HorizontalFieldOfView") or 0) > WIDEST_DEGREES
     if wide or not data.get("PixelSpacing"):
         return None
     between_rows, between_columns = map(float, data.PixelSpacing)

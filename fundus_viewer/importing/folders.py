@@ -57,10 +57,7 @@ class Input:
             "folder name": folder,
         }
         origins = {
-            fact: origin
-            for origin, facts in reversed(sources.items())
-            for fact, value in facts
-            if value is not None
+            fact: origin for origin, facts in reversed(sources.items()) for fact, value in facts if value is not None
         }
         flags = {
             Flag.PATIENT_FROM_FOLDER: origins["patient"] == "folder name",
@@ -84,11 +81,7 @@ def find_input(path: Path) -> Input:
         raise UserError(f"There is nothing at {path}; check the path.")
     path = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps the name that it was given
     found = Input(path if path.is_dir() else path.parent)
-    paths = (
-        _walk(path, found.problems)
-        if path.is_dir()
-        else [p for p in sorted(found.root.iterdir()) if p.is_file()]
-    )
+    paths = _walk(path, found.problems) if path.is_dir() else [p for p in sorted(found.root.iterdir()) if p.is_file()]
     sheets = [p for p in paths if p.name.casefold() in visit_sheet.NAMES]
     if path.is_dir():
         claimed = {picture for p in paths if p.suffix.lower() == ".xml" for picture in pictures_of_xml(p)}
@@ -98,9 +91,7 @@ def find_input(path: Path) -> Input:
     for sheet in sorted(sheets, key=lambda sheet: len(sheet.parts)):
         _apply_sheet(found, sheet, everything, whole_folder=path.is_dir())
     if path.is_dir():
-        found.files = [
-            file for file in found.files if file in found.sheet_facts or not names.is_oct_scan(file)
-        ]
+        found.files = [file for file in found.files if file in found.sheet_facts or not names.is_oct_scan(file)]
     found.folder_facts = _folder_facts(found)
     return found
 
@@ -111,13 +102,8 @@ def _walk(root: Path, problems: list[Problem]) -> list[Path]:
 
     paths = []
     for name, folders, files in os.walk(root, onerror=report):
-        folder, skipped = (
-            Path(name),
-            {"masks", "__macosx"} | (OUTPUT_FOLDERS if OUTPUT_LEDGER in files else set()),
-        )
-        folders[:] = [
-            f for f in folders if f[0] != "." and f.casefold() not in skipped and not is_study(folder / f)
-        ]
+        folder, skipped = (Path(name), {"masks", "__macosx"} | (OUTPUT_FOLDERS if OUTPUT_LEDGER in files else set()))
+        folders[:] = [f for f in folders if f[0] != "." and f.casefold() not in skipped and not is_study(folder / f)]
         paths += [folder / file for file in files if file[0] != "."]
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.as_posix()))
 
@@ -150,8 +136,6 @@ def _folder_facts(found: Input) -> dict[str, Facts]:
         homes[str(folder)] = home, facts
     namesakes = Counter(home.name for home in {home for home, _ in homes.values()})
     return {
-        folder: facts.replace(
-            patient=(home.name if namesakes[home.name] == 1 else str(home)) or found.root.name
-        )
+        folder: facts.replace(patient=(home.name if namesakes[home.name] == 1 else str(home)) or found.root.name)
         for folder, (home, facts) in homes.items()
     }

@@ -53,7 +53,7 @@ def read_e2e(path: Path) -> list[tuple[Pixels, Facts]]:
     def first(structure: Any, kind: Any) -> Any:
         return next((folder.data for folder in structure.folders.get(kind, [])), None)
 
-    images = []
+    images: list[tuple[Pixels, Facts]] = []
     with HeE2eReader(path) as reader:
         folders = getattr(reader.file_hierarchy, "all_folders", [])
         if not folders or max(folder.start + folder.size for folder in folders) > path.stat().st_size:
@@ -69,9 +69,7 @@ def read_e2e(path: Path) -> list[tuple[Pixels, Facts]]:
                 modality=_modality(names[-1] if names else "", beside_oct),
             )
             holders = [series] if TypesEnum.image in series.folders else slices
-            for folder in (
-                folder for holder in holders for folder in holder.folders.get(TypesEnum.image, [])
-            ):
+            for folder in (folder for holder in holders for folder in holder.folders.get(TypesEnum.image, [])):
                 kind, _, rows, columns = np.frombuffer(folder.get_bytes(), "<u4", 4, offset=4).tolist()
                 if kind == E2E_FUNDUS_IMAGE:
                     limits.check_image(rows, columns, len(images) + 1)

@@ -17,9 +17,7 @@ def check_file(path: Path, limit: int = FILE_BYTES) -> None:
     if size == 0:
         raise UserError(f"{path.name} is empty; export it again.")
     if size > limit:
-        raise UserError(
-            f"{path.name} has {size / 1e6:,.0f} MB, over the limit of {limit / 1e6:,.0f} MB; split it."
-        )
+        raise UserError(f"{path.name} has {size / 1e6:,.0f} MB, over the limit of {limit / 1e6:,.0f} MB; split it.")
 
 
 def check_image(rows: int, columns: int, frames: int = 1) -> None:

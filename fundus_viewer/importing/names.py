@@ -13,13 +13,7 @@ T = TypeVar("T")
 
 # Single letters and short words such as "R" or "AF" are as likely to be someone's initials.
 EYES = {"od": Eye.OD, "right": Eye.OD, "os": Eye.OS, "left": Eye.OS}
-MODALITIES = {
-    "nir": Modality.NIR,
-    "ir": Modality.NIR,
-    "faf": Modality.FAF,
-    "baf": Modality.FAF,
-    "cfp": Modality.CFP,
-}
+MODALITIES = {"nir": Modality.NIR, "ir": Modality.NIR, "faf": Modality.FAF, "baf": Modality.FAF, "cfp": Modality.CFP}
 DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 WORD = re.compile(r"[^\W_]+")
 

@@ -24,9 +24,7 @@ def read_boxes(path: Path, files: Iterable[str]) -> tuple[dict[str, Box], list[s
     return boxes, missing
 
 
-def read_hints(
-    path: Path, files: Iterable[str]
-) -> tuple[dict[str, list[tuple[float, float, bool]]], list[str]]:
+def read_hints(path: Path, files: Iterable[str]) -> tuple[dict[str, list[tuple[float, float, bool]]], list[str]]:
     """Each file's clicks in order, as x, y and whether it is lesion; and the names that match no file."""
     hints = defaultdict(list)
     matched, missing = _by_file(path, ("x", "y", "lesion"), files)
@@ -36,9 +34,7 @@ def read_hints(
     return dict(hints), missing
 
 
-def _by_file(
-    path: Path, columns: tuple[str, ...], files: Iterable[str]
-) -> tuple[list[tuple[str, Row]], list[str]]:
+def _by_file(path: Path, columns: tuple[str, ...], files: Iterable[str]) -> tuple[list[tuple[str, Row]], list[str]]:
     names, matched, missing = FileNames(files), [], []
     for row in read_sheet(path, ("file", *columns), {"file": FILE_SPELLINGS, **dict.fromkeys(columns, ())}):
         if file := row.read("file", names.find):

@@ -10,20 +10,7 @@ from fundus_viewer.study.records import Facts
 
 Reader = Callable[[Path], list[tuple[Pixels, Facts]]]
 
-UNSUPPORTED = {
-    ".gif",
-    ".heic",
-    ".avif",
-    ".fda",
-    ".fds",
-    ".sdb",
-    ".img",
-    ".oct",
-    ".raw",
-    ".cr2",
-    ".nef",
-    ".psd",
-}
+UNSUPPORTED = {".gif", ".heic", ".avif", ".fda", ".fds", ".sdb", ".img", ".oct", ".raw", ".cr2", ".nef", ".psd"}
 
 
 def _read_dicom(path: Path) -> list[tuple[Pixels, Facts]]:
@@ -67,7 +54,5 @@ def read_images(path: Path) -> list[tuple[Pixels, Facts]]:
         raise
     except Exception as error:  # parsers of damaged files raise anything
         if isinstance(error, OSError) and error.strerror:
-            raise UserError(
-                f"{Path(error.filename or path).name} cannot be opened: {error.strerror}."
-            ) from error
+            raise UserError(f"{Path(error.filename or path).name} cannot be opened: {error.strerror}.") from error
         raise UserError("The file is damaged, cut off or not what its name says; export it again.") from error

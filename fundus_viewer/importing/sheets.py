@@ -34,7 +34,7 @@ class Row:
         except ValueError as error:
             raise UserError(f"{self.sheet}, line {self.line}: the {column} “{text}” {error}.") from None
 
-    def need(self, column: str, parse: Callable[[str], T]) -> T:
+    def need(self, column: str, parse: Callable[[str], T | None]) -> T:
         value = self.read(column, parse)
         if value is None:
             raise UserError(f"{self.sheet}, line {self.line}: the {column} is empty; fill it in.")
@@ -47,9 +47,7 @@ def read_sheet(path: Path, required: Sequence[str], spellings: Mapping[str, Sequ
     `spellings` lists each column with its other names. Case, spaces and punctuation do not count.
     """
     limits.check_file(path, limits.SHEET_BYTES)
-    names = {
-        _plain(spelling): column for column, others in spellings.items() for spelling in (column, *others)
-    }
+    names = {_plain(spelling): column for column, others in spellings.items() for spelling in (column, *others)}
     for table in _workbook(path) if path.suffix.lower() == ".xlsx" else _text_tables(path):
         for line, cells in enumerate(islice(table, HEADER_WITHIN), 1):
             header = [names.get(_plain(cell), "") for cell in cells]
@@ -68,16 +66,12 @@ def _rows(sheet: str, header: list[str], lines: Iterator[tuple[int, list[str]]])
     rows: list[Row] = []
     for line, cells in lines:
         if any(cell.strip() for cell in cells[len(header) :]):
-            raise UserError(
-                f"{sheet}, line {line}: there are more cells than columns; quote values with a comma."
-            )
+            raise UserError(f"{sheet}, line {line}: there are more cells than columns; quote values with a comma.")
         named = {column: cell.strip() for column, cell in zip(header, cells, strict=False) if column}
         if any(named.values()):
             rows.append(Row(sheet, line, named))
         if len(rows) > limits.SHEET_ROWS:
-            raise UserError(
-                f"{sheet} has more than {limits.SHEET_ROWS:,} rows, which is the limit; split it."
-            )
+            raise UserError(f"{sheet} has more than {limits.SHEET_ROWS:,} rows, which is the limit; split it.")
     return rows
 
 

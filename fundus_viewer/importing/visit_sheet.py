@@ -45,9 +45,7 @@ class FileNames:
             return str(path)
         parts = PurePosixPath(normalize("NFC", str(path).casefold())).parts
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
-        found = next(filter(None, map(self._paths.get, tails)), None) or self._files.get(
-            "/".join(parts), set()
-        )
+        found = next(filter(None, map(self._paths.get, tails)), None) or self._files.get("/".join(parts), set())
         if len(found) > 1:
             raise ValueError("could mean several files; give its folder and extension")
         return next(iter(found), None)
@@ -64,8 +62,7 @@ def read_visits(path: Path) -> list[tuple[Row, Facts]]:
                 eye=row.read("eye", cells.eye),
                 date=row.read("date", date),
                 modality=row.read("modality", cells.modality),
-                scale=(um := row.read("um_per_px", cells.um_per_px))
-                and Scale(x=um, y=um, source=ScaleSource.SHEET),
+                scale=Scale.square(row.read("um_per_px", cells.um_per_px), ScaleSource.SHEET),
             ),
         )
         for row in rows
@@ -82,7 +79,5 @@ def match_visits(path: Path, files: Iterable[str]) -> tuple[dict[str, Facts], li
         if file is None:
             missing.append(name)
         elif known.setdefault(file, facts) != facts:
-            raise UserError(
-                f"{row.sheet}, line {row.line}: {name} is listed twice, differently; keep one row."
-            )
+            raise UserError(f"{row.sheet}, line {row.line}: {name} is listed twice, differently; keep one row.")
     return known, missing

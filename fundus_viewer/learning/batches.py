@@ -31,9 +31,7 @@ class Pool:
 class Stream(Pool):
     """A pool that replaces its oldest samples, so that each is drawn `uses` times on average."""
 
-    def __init__(
-        self, make: Callable[[], Array], device: torch.device, uses: float, capacity: int = 800
-    ) -> None:
+    def __init__(self, make: Callable[[], Array], device: torch.device, uses: float, capacity: int = 800) -> None:
         super().__init__([make() for _ in range(16)], device)
         self._make, self._uses, self._capacity, self._owed = make, uses, capacity, 0.0
 
@@ -53,9 +51,7 @@ def uniform(batch: Tensor, low: float, high: float) -> Tensor:
 def flip(batch: Tensor) -> Tensor:
     """Mirror each sample at random: left and right eyes, and upper and lower halves, look alike."""
     turns = ((), (1,), (2,), (1, 2))
-    return torch.stack(
-        [s.flip(turns[n]) for s, n in zip(batch, torch.randint(4, (len(batch),)), strict=True)]
-    )
+    return torch.stack([s.flip(turns[n]) for s, n in zip(batch, torch.randint(4, (len(batch),)), strict=True)])
 
 
 def warp(batch: Tensor, side: int, zoom: tuple[float, float], turn: float, shift: float) -> Tensor:

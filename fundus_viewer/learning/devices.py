@@ -11,9 +11,7 @@ def choose_device(wanted: Device = Device.AUTO) -> torch.device:
     if wanted is Device.AUTO:
         wanted = next(device for device, found in present.items() if found)
     if not present[wanted]:
-        raise UserError(
-            f"This computer's torch has no {wanted} device; use --device cpu or see docs/training.md."
-        )
+        raise UserError(f"This computer's torch has no {wanted} device; use --device cpu or see docs/training.md.")
     return torch.device(wanted.value)
 
 

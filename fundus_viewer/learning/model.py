@@ -61,6 +61,4 @@ class Model:
         except FileNotFoundError:
             raise UserError(f"There is no model at {path}; check the path.") from None
         except (safetensors.SafetensorError, ValidationError, OSError):
-            raise UserError(
-                f"{path.name} is not a Fundus Viewer model; choose a file made by training."
-            ) from None
+            raise UserError(f"{path.name} is not a Fundus Viewer model; choose a file made by training.") from None

@@ -37,8 +37,7 @@ class UNet(nn.Module):
         self.down = nn.ModuleList(_block(a, b, separable, dropout) for a, b in pairwise(widths))
         self.enlarge = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(
-            _block(2 * width, width, separable and level > 0, dropout)
-            for level, width in enumerate(widths[:-1])
+            _block(2 * width, width, separable and level > 0, dropout) for level, width in enumerate(widths[:-1])
         )
         self.last = nn.Sequential(nn.Conv2d(top, outputs * stride**2, 1), nn.PixelShuffle(stride))
         nn.init.constant_(self.last[0].get_parameter("bias"), -2.0)  # most of an image is background
@@ -73,9 +72,7 @@ def _layer(inputs: int, width: int, separable: bool, dropout: float) -> list[nn.
 
 
 def _block(inputs: int, width: int, separable: bool, dropout: float) -> nn.Module:
-    return nn.Sequential(
-        *_layer(inputs, width, separable, dropout), *_layer(width, width, separable, dropout)
-    )
+    return nn.Sequential(*_layer(inputs, width, separable, dropout), *_layer(width, width, separable, dropout))
 
 
 def weights_of(network: nn.Module) -> dict[str, Array]:

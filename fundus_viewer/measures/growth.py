@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import stdtrit
@@ -65,13 +66,7 @@ def fit_growth(observations: Sequence[Observation], treatment: Treatment | None 
     perimeter = ((used[0].perimeter_mm or 0) + (used[-1].perimeter_mm or 0)) / 2
     before, during = _around_treatment(dates, np.sqrt(areas), treatment) if treatment else (None, None)
     return Growth(
-        left_out,
-        float(years[-1]),
-        area,
-        sqrt_area,
-        area.over(perimeter) if perimeter else None,
-        before,
-        during,
+        left_out, float(years[-1]), area, sqrt_area, area.over(perimeter) if perimeter else None, before, during
     )
 
 
@@ -82,11 +77,7 @@ def _left_out(observations: Sequence[Observation]) -> tuple[Flag | None, ...]:
         if reasons[n] is None and best_of_day.setdefault(observations[n].date, n) != n:
             reasons[n] = Flag.SAME_DAY
     for n, o in enumerate(observations):
-        if (
-            reasons[n] in (None, Flag.TOUCHES_FRAME)
-            and o.area_mm2
-            and (o.by_reader or o.area_mm2 >= ONSET_MM2)
-        ):
+        if reasons[n] in (None, Flag.TOUCHES_FRAME) and o.area_mm2 and (o.by_reader or o.area_mm2 >= ONSET_MM2):
             break
         reasons[n] = reasons[n] or Flag.BEFORE_ONSET
     return tuple(reasons)
@@ -100,14 +91,10 @@ def _slopes(terms: Sequence[Array], values: Array) -> list[Rate]:
         return [Rate(float(slope)) for slope in solution[:-1]]
     variance = np.sum((values - design @ solution) ** 2) / freedom
     margins = stdtrit(freedom, 0.975) * np.sqrt(variance * np.diag(np.linalg.inv(design.T @ design)))
-    return [
-        Rate(float(s), float(s - m), float(s + m)) for s, m in zip(solution[:-1], margins[:-1], strict=True)
-    ]
+    return [Rate(float(s), float(s - m), float(s + m)) for s, m in zip(solution[:-1], margins[:-1], strict=True)]
 
 
-def _around_treatment(
-    dates: list[datetime.date], roots: Array, treatment: Treatment
-) -> Sequence[Rate | None]:
+def _around_treatment(dates: list[datetime.date], roots: Array, treatment: Treatment) -> Sequence[Rate | None]:
     """A line with a knee at the start, if each period has three visits over six months."""
     kept = np.array([date <= (treatment.stop or datetime.date.max) for date in dates])
     years = np.array([(date - treatment.start).days for date in dates])[kept] / DAYS_A_YEAR
@@ -121,7 +108,7 @@ def surprises(observations: Sequence[Observation], growth: Growth) -> list[Flag 
     flags: list[Flag | None] = [None] * len(observations)
     steps = []
     used = [n for n, why in enumerate(growth.left_out) if why in (None, Flag.BEFORE_ONSET)]
-    for earlier, later in zip(used, used[1:], strict=False):
+    for earlier, later in pairwise(used):
         a, b = observations[earlier], observations[later]
         assert a.date and b.date and a.area_mm2 is not None and b.area_mm2 is not None
         if a.area_mm2 - b.area_mm2 > max(0.1, 0.03 * a.area_mm2):

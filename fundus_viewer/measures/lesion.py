@@ -14,11 +14,7 @@ from fundus_viewer.study.terms import Eye
 ETDRS_RADII_MM = (0.5, 1.5, 3.0)
 ETDRS_FIELDS = (
     "centre",
-    *(
-        f"{ring}_{side}"
-        for ring in ("inner", "outer")
-        for side in ("superior", "inferior", "nasal", "temporal")
-    ),
+    *(f"{ring}_{side}" for ring in ("inner", "outer") for side in ("superior", "inferior", "nasal", "temporal")),
 )
 
 
@@ -54,9 +50,7 @@ def to_reference(frame: Frame) -> Affine:
 
 
 def mm2_per_pixel(frame: Frame) -> float | None:
-    return frame.scale and frame.scale.x * frame.scale.y * 1e-6 * abs(
-        float(np.linalg.det(to_reference(frame)))
-    )
+    return frame.scale and frame.scale.x * frame.scale.y * 1e-6 * abs(float(np.linalg.det(to_reference(frame))))
 
 
 def measure_lesion(lesion: Mask, frame: Frame, eye: Eye | None) -> LesionMeasures:
@@ -91,10 +85,8 @@ def measure_lesion(lesion: Mask, frame: Frame, eye: Eye | None) -> LesionMeasure
         dy = rows.astype(np.float32) * np.float32(step) + np.float32(origin[1] - fovea[1])
         squared = dx * dx + dy * dy
         distance = 0.0 if involved else max(float(np.sqrt(squared.min())) - step / 2, step / 2)
-        fields = eye and tuple((_etdrs_counts(dx, dy, squared, eye) * area / len(rows)).tolist())
-    return LesionMeasures(
-        area_px, reference_px, foci, area, perimeter, circularity, distance, involved, fields
-    )
+        fields = tuple((_etdrs_counts(dx, dy, squared, eye) * area / len(rows)).tolist()) if eye else None
+    return LesionMeasures(area_px, reference_px, foci, area, perimeter, circularity, distance, involved, fields)
 
 
 def crofton_perimeter(mask: Mask) -> float:

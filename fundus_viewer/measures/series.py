@@ -44,13 +44,11 @@ class VisitResult:
 
     @property
     def status(self) -> str:
-        return (
-            "ungradable" if self.visit.ungradable else self.reading.status.value if self.reading else "unread"
-        )
+        return "ungradable" if self.visit.ungradable else self.reading.status.value if self.reading else "unread"
 
     @property
     def area_mm2(self) -> float | None:
-        return self.lesion and self.lesion.area_mm2
+        return self.lesion.area_mm2 if self.lesion else None
 
     @property
     def used(self) -> bool:
@@ -94,20 +92,14 @@ class SeriesResult:
     def latest(self) -> VisitResult | None:
         """The last visit that can be believed or, failing that, the last with an outline."""
         measured = [result for result in self.visits if result.lesion and not result.visit.ungradable]
-        believed = [
-            result for result in measured if not {Flag.NOT_ALIGNED, Flag.SAME_DAY} & set(result.flags)
-        ]
-        return next(
-            reversed([result for result in believed if result.visit.date] or believed or measured), None
-        )
+        believed = [result for result in measured if not {Flag.NOT_ALIGNED, Flag.SAME_DAY} & set(result.flags)]
+        return next(reversed([result for result in believed if result.visit.date] or believed or measured), None)
 
     @property
     def joined(self) -> list[VisitResult]:
         """The outlined visits that may be laid over each other."""
         apart = {Flag.NOT_ALIGNED, Flag.UNGRADABLE, Flag.SAME_DAY, *([Flag.NO_DATE] if self.dated else [])}
-        return [
-            r for r in self.visits if r.lesion and r.visit.transform is not None and not apart & set(r.flags)
-        ]
+        return [r for r in self.visits if r.lesion and r.visit.transform is not None and not apart & set(r.flags)]
 
     @property
     def dated(self) -> bool:
@@ -127,8 +119,8 @@ class SeriesResult:
         """The visits that can share one pair of axes."""
         dated, scaled, points = self.dated, self.scaled, []
         for n, result in enumerate(self.visits):
-            x = (result.visit.date and result.visit.date.toordinal()) if dated else n
-            y = result.lesion and (result.lesion.area_mm2 if scaled else result.lesion.reference_px)
+            x = result.visit.date.toordinal() if result.visit.date else None if dated else n
+            y = result.area_mm2 if scaled or result.lesion is None else result.lesion.reference_px
             if x is not None and y is not None:
                 why = None if result.left_out in (Flag.NO_DATE, Flag.NO_SCALE) else result.left_out
                 points.append(CurvePoint(x, y, result, why))
@@ -146,9 +138,7 @@ class SeriesResult:
         ]
 
 
-def measure_series(
-    study: Study, series: Series, grader: str | None = None, memo: Memo | None = None
-) -> SeriesResult:
+def measure_series(study: Study, series: Series, grader: str | None = None, memo: Memo | None = None) -> SeriesResult:
     """`grader` picks a blind reader's own outlines; by default they are those that the study's reader sees."""
     memo, grader = {} if memo is None else memo, study.grader if grader is None else grader
     visits = study.visits(series.id)
@@ -201,11 +191,7 @@ def _flags(
         Flag.DISC_WRONG_SIDE: shown and series.eye and shown is not series.eye,
         Flag.UNGRADABLE: visit.ungradable,
     }
-    read = [
-        flag
-        for flag in (reading.flags if reading else ())
-        if not (flag is Flag.TOUCHES_DISC and series.divider)
-    ]
+    read = [flag for flag in (reading.flags if reading else ()) if not (flag is Flag.TOUCHES_DISC and series.divider)]
     return (*visit.flags, *(flag for flag, is_raised in raised.items() if is_raised), *read)
 
 
@@ -220,10 +206,5 @@ def _observation(result: VisitResult) -> Observation:
         result.visit.sharpness or 0,
     )
     return Observation(
-        result.visit.date,
-        result.area_mm2,
-        result.lesion.perimeter_mm,
-        frozenset(result.flags),
-        by_reader,
-        rank,
+        result.visit.date, result.area_mm2, result.lesion.perimeter_mm, frozenset(result.flags), by_reader, rank
     )

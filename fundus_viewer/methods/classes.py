@@ -8,9 +8,7 @@ from fundus_viewer.arrays import Array
 from fundus_viewer.study.terms import Modality
 
 
-def lesion_classes(
-    mappings: Mapping[Modality, tuple[int, ...]], modality: Modality, count: int
-) -> tuple[int, ...]:
+def lesion_classes(mappings: Mapping[Modality, tuple[int, ...]], modality: Modality, count: int) -> tuple[int, ...]:
     """A reader's mapping or, without one, the brightest class; on autofluorescence the darkest.
 
     In a mapping, a negative number counts from the brightest, which suits a varying number of classes.

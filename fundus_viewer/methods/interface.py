@@ -25,9 +25,7 @@ class Parameters(BaseModel):
 
 
 class PresetParameters(Parameters):
-    preset: Preset = Field(
-        default=Preset.QUICK, title="Recipe", description="Ours, or the published settings."
-    )
+    preset: Preset = Field(default=Preset.QUICK, title="Recipe", description="Ours, or the published settings.")
 
 
 class ClassParameters(PresetParameters):
@@ -125,9 +123,7 @@ class Method(ABC, Generic[P]):
     def shipped_model(self) -> Model | None:
         return None
 
-    def train(
-        self, examples: Iterable[Example], parameters: P, start: Model | None, training: Training
-    ) -> Model:
+    def train(self, examples: Iterable[Example], parameters: P, start: Model | None, training: Training) -> Model:
         """Learn from nothing, or go on from `start`."""
         raise UserError(f"{self.title} has nothing to train.")
 

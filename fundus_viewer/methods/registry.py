@@ -26,22 +26,16 @@ class Installed(NamedTuple):
 @cache
 def installed() -> Installed:
     methods, broken = {}, {}
-    for entry in sorted(
-        entry_points(group=GROUP), key=lambda entry: (entry.name != DEFAULT_METHOD, entry.name)
-    ):
+    for entry in sorted(entry_points(group=GROUP), key=lambda entry: (entry.name != DEFAULT_METHOD, entry.name)):
         try:
             method = entry.load()()
-            if not (
-                isinstance(method, Method) and method.name == entry.name and method.title and method.summary
-            ):
+            if not (isinstance(method, Method) and method.name == entry.name and method.title and method.summary):
                 raise TypeError(f"it is not a Method named {entry.name}")
             method.parameters()
             methods[entry.name] = method
         except (Exception, SystemExit) as error:
             cause = str(error).partition("\n")[0]
-            broken[entry.name] = (
-                f"The method {entry.name} could not be loaded ({cause}); reinstall or remove it."
-            )
+            broken[entry.name] = f"The method {entry.name} could not be loaded ({cause}); reinstall or remove it."
     return Installed(methods, broken)
 
 

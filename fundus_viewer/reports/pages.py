@@ -45,9 +45,7 @@ def _font_with(character: str) -> str:
     usual = str(font_manager.findfont(USUAL_FONT))
     if character.isspace() or FT2Font(usual).get_char_index(ord(character)):
         return USUAL_FONT
-    for path in sorted(
-        font_manager.findSystemFonts(), key=lambda path: ("Sans" not in path, "Bold" in path, path)
-    ):
+    for path in sorted(font_manager.findSystemFonts(), key=lambda path: ("Sans" not in path, "Bold" in path, path)):
         try:
             font = FT2Font(path)
             if font.scalable and font.get_char_index(ord(character)):
@@ -84,9 +82,7 @@ class Document:
         self.pages[-1].text(x / WIDTH, 1 - baseline / HEIGHT, text, family=fonts_for(text), **style)
 
     def rule(self, y: float) -> None:
-        self.pages[-1].add_artist(
-            Line2D([MARGIN / WIDTH, RIGHT / WIDTH], [1 - y / HEIGHT] * 2, color=RULE, lw=0.6)
-        )
+        self.pages[-1].add_artist(Line2D([MARGIN / WIDTH, RIGHT / WIDTH], [1 - y / HEIGHT] * 2, color=RULE, lw=0.6))
 
     def axes(self, x: float, y: float, width: float, height: float) -> Axes:
         return self.pages[-1].add_axes((x / WIDTH, 1 - (y + height) / HEIGHT, width / WIDTH, height / HEIGHT))
@@ -110,9 +106,7 @@ class Document:
         lines = [
             part
             for line in text.splitlines()
-            for part in textwrap.wrap(
-                line, round((RIGHT - MARGIN - indent) / (1.7 if text.isascii() else 1.85))
-            )
+            for part in textwrap.wrap(line, round((RIGHT - MARGIN - indent) / (1.7 if text.isascii() else 1.85)))
         ]
         for n in range(max(len(names), len(lines))):
             self.make_room(LINE)
@@ -144,9 +138,7 @@ class Document:
             for number, page in enumerate(self.pages, 1):
                 style: dict[str, Any] = {"size": 7, "color": FAINT, "family": USUAL_FONT}
                 page.text(MARGIN / WIDTH, 10 / HEIGHT, f"Fundus Viewer. {DISCLAIMER}", **style)
-                page.text(
-                    RIGHT / WIDTH, 10 / HEIGHT, f"Page {number} of {len(self.pages)}", ha="right", **style
-                )
+                page.text(RIGHT / WIDTH, 10 / HEIGHT, f"Page {number} of {len(self.pages)}", ha="right", **style)
                 pdf.savefig(page)
         return content.getvalue()
 

@@ -41,9 +41,7 @@ def pictures_of(study: Study, result: SeriesResult, photographs: bool = True) ->
         own = np.array([[step, 0, x - step * SIDE / 2], [0, step, y - step * SIDE / 2], [0, 0, 1]])
         canvas = own if visit.id == result.series.reference else canvas
         to_file = own if visit.transform is None else visit.transform @ canvas
-        view = (
-            thumbnail(scan, SIDE) if photographs else np.full((*scan.field.view_shape(SIDE), 3), 90, np.uint8)
-        )
+        view = thumbnail(scan, SIDE) if photographs else np.full((*scan.field.view_shape(SIDE), 3), 90, np.uint8)
         image = sample(view, np.linalg.solve(scan.field.to_file(view.shape), to_file), shape)
         lines = []
         if one.reading and not visit.ungradable:

@@ -25,10 +25,7 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]]) -> bytes:
     """Several eyes get a page of summary first."""
     with document() as pdf:
         if len(eyes) > 1:
-            pdf.title, pdf.subtitle = (
-                eyes[0][0].series.patient,
-                "Geographic atrophy: all eyes and kinds of image",
-            )
+            pdf.title, pdf.subtitle = (eyes[0][0].series.patient, "Geographic atrophy: all eyes and kinds of image")
             pdf.draft = not all(result.signed for result, _ in eyes)
             pdf.new_page()
             for result, _ in eyes:
@@ -70,9 +67,7 @@ def _first_page(pdf: Document, result: SeriesResult, pictures: Pictures) -> None
     if latest := result.latest:
         picture = pictures.by_visit[latest.visit.id]
         _landmarks(_show(pdf, picture, MARGIN, pdf.y, side, 0.7), latest, picture)
-        pdf.text(
-            MARGIN, pdf.y + side + 1.5, f"Outline, {words.visit_name(result, latest)}", color=FAINT, size=7.5
-        )
+        pdf.text(MARGIN, pdf.y + side + 1.5, f"Outline, {words.visit_name(result, latest)}", color=FAINT, size=7.5)
     if len(pictures.onset_visits) > 1:
         _onset(pdf, result, pictures, MARGIN + side + 3, side)
     pdf.y += side + 9
@@ -91,8 +86,7 @@ def _show(pdf: Document, picture: Picture, x: float, y: float, side: float, line
     if line:
         edge = np.divide(LESION_RGB, 255)
         axes.add_collection(
-            PolyCollection(picture.lines, facecolors="none", edgecolors=[edge], linewidths=line),
-            autolim=False,
+            PolyCollection(picture.lines, facecolors="none", edgecolors=[edge], linewidths=line), autolim=False
         )
     axes.set_axis_off()
     return axes
@@ -103,9 +97,7 @@ def _landmarks(axes: Axes, one: VisitResult, picture: Picture) -> None:
     frame = one.reading and one.reading.frame
     if not (frame and frame.scale):
         return
-    px_per_mm = (
-        1000 / np.array([frame.scale.x, frame.scale.y]) / np.diag(to_reference(frame) @ picture.to_file)[:2]
-    )
+    px_per_mm = 1000 / np.array([frame.scale.x, frame.scale.y]) / np.diag(to_reference(frame) @ picture.to_file)[:2]
     side = len(picture.image)
     lines = [np.array([(0.07 * side, 0.92 * side), (0.07 * side + px_per_mm[0], 0.92 * side)])]
     axes.add_collection(LineCollection(lines, colors="white", linewidths=2), autolim=False)
@@ -126,10 +118,7 @@ def _onset(pdf: Document, result: SeriesResult, pictures: Pictures, x: float, si
     pdf.text(x, pdf.y + side + 1.5, "When each part was first seen", color=FAINT, size=7.5)
     legend = pdf.axes(x + side + 1.5, pdf.y, 2.5, side)
     legend.imshow(
-        date_colours(np.linspace(0, 1, 64).tolist())[:, None],
-        aspect="auto",
-        extent=(0, 1, 1, 0),
-        interpolation="none",
+        date_colours(np.linspace(0, 1, 64).tolist())[:, None], aspect="auto", extent=(0, 1, 1, 0), interpolation="none"
     )
     legend.set_axis_off()
     labelled = -1.0
@@ -144,19 +133,12 @@ def _curve(axes: Axes, result: SeriesResult) -> None:
     points = result.curve()
     x = [date2num(point.result.visit.date) if result.dated else point.x + 1 for point in points]
     for reason in dict.fromkeys(point.left_out for point in points):
-        xs, ys = zip(
-            *((at, p.y) for at, p in zip(x, points, strict=True) if p.left_out is reason), strict=True
-        )
+        xs, ys = zip(*((at, p.y) for at, p in zip(x, points, strict=True) if p.left_out is reason), strict=True)
         if reason is None:
             axes.plot(xs, ys, "o", color=BLUE, markersize=4.5, clip_on=False)
         else:
-            marker, label = (
-                "osD^vPX"[list(words.LEFT_OUT).index(reason)],
-                f"left out: {words.LEFT_OUT[reason]}",
-            )
-            axes.plot(
-                xs, ys, marker, color=ALERT, markerfacecolor="white", markersize=5, label=label, clip_on=False
-            )
+            marker, label = ("osD^vPX"[list(words.LEFT_OUT).index(reason)], f"left out: {words.LEFT_OUT[reason]}")
+            axes.plot(xs, ys, marker, color=ALERT, markerfacecolor="white", markersize=5, label=label, clip_on=False)
     if line := result.fitted_line():
         axes.plot(
             [date2num(date) for date, _ in line],
@@ -197,23 +179,15 @@ def _provenance(pdf: Document, result: SeriesResult) -> None:
     warned = sum(bool(one.warnings) for one in result.visits)
     general = [flag.text for flag in result.flags if flag in (*ABOUT_THE_SERIES, Flag.MIXED_METHODS)]
     pdf.entry("Scale", "; ".join(map(words.scale_in_words, scales)) or "unknown")
-    pdf.entry(
-        "Method",
-        "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader",
-    )
-    pdf.entry(
-        "Signed by",
-        "; ".join(signatures + [f"{words.counted(unsigned, 'visit')} not signed"] * bool(unsigned)),
-    )
+    pdf.entry("Method", "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader")
+    pdf.entry("Signed by", "; ".join(signatures + [f"{words.counted(unsigned, 'visit')} not signed"] * bool(unsigned)))
     if treatment := result.series.treatment:
         until = f" to {words.day(treatment.stop)}" if treatment.stop else ""
         pdf.entry("Treatment", f"{treatment.drug} from {words.day(treatment.start)}{until}".strip())
     if general or warned:
         pdf.entry(
             "Note",
-            " ".join(
-                general + [f"See the flags on {words.counted(warned, 'visit')}, at the end."] * bool(warned)
-            ),
+            " ".join(general + [f"See the flags on {words.counted(warned, 'visit')}, at the end."] * bool(warned)),
         )
 
 
@@ -248,11 +222,7 @@ def _measures(pdf: Document, result: SeriesResult) -> None:
 
 def _notes(pdf: Document, result: SeriesResult) -> None:
     notes = [
-        (
-            one,
-            [flag.text for flag in one.warnings]
-            + [f"Comment: {one.visit.comment}"] * bool(one.visit.comment),
-        )
+        (one, [flag.text for flag in one.warnings] + [f"Comment: {one.visit.comment}"] * bool(one.visit.comment))
         for one in result.visits
     ]
     if any(lines for _, lines in notes):

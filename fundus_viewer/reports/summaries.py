@@ -14,10 +14,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0
 def cohort_summary(eyes: int, rates: Sequence[float], first: Sequence[tuple[str, str]]) -> bytes:
     """`first` names the eyes that need a look, with the reasons."""
     with document() as pdf:
-        pdf.title, pdf.subtitle = (
-            "Cohort summary",
-            f"{eyes:,} series, {len(rates):,} of them with a growth rate",
-        )
+        pdf.title, pdf.subtitle = ("Cohort summary", f"{eyes:,} series, {len(rates):,} of them with a growth rate")
         pdf.new_page()
         if rates:
             axes = pdf.axes(MARGIN + 12, pdf.y, RIGHT - MARGIN - 12, 55)
@@ -58,7 +55,5 @@ def comparison(
         axes.legend(loc="lower right", fontsize=7.5)
         pdf.y += 113
         pdf.heading("By series, over the splits that tested it")
-        pdf.table(
-            ["Series", "Method", "F1", "Precision", "Recall", "Images"], (62, 46, 17, 19, 17, 17), by_series
-        )
+        pdf.table(["Series", "Method", "F1", "Precision", "Recall", "Images"], (62, 46, 17, 19, 17, 17), by_series)
         return pdf.to_bytes()

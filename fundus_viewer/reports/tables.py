@@ -79,10 +79,7 @@ def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classe
         "fovea_involved": yes_no(lesion.fovea_involved),
         "fovea_source": reading.frame.fovea and ("reader" if series.series.fovea_by_hand else "estimated"),
         "peripapillary_mm2": result.peripapillary_mm2,
-        **{
-            f"etdrs_{field}_mm2": area
-            for field, area in zip(ETDRS_FIELDS, lesion.etdrs_mm2 or (), strict=False)
-        },
+        **{f"etdrs_{field}_mm2": area for field, area in zip(ETDRS_FIELDS, lesion.etdrs_mm2 or (), strict=False)},
     }
     return {
         **_identity(series),
@@ -144,9 +141,7 @@ def cell(value: Any) -> str:
     """Unknown is empty. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, float):
         return repr(round(float(value), 6) + 0)
-    if isinstance(value, str) and (
-        value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r")
-    ):
+    if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r")):
         return f"'{value}"
     return "" if value is None else str(value)
 

@@ -57,9 +57,7 @@ def figure(value: float | None, unit: str = "", digits: int = 2) -> str:
 
 
 def interval(rate: Rate, digits: int = 2) -> str:
-    return (
-        "" if rate.low is None else f"{figure(rate.low, digits=digits)} to {figure(rate.high, digits=digits)}"
-    )
+    return "" if rate.low is None else f"{figure(rate.low, digits=digits)} to {figure(rate.high, digits=digits)}"
 
 
 def scale_in_words(scale: Scale | None) -> str:
@@ -82,11 +80,7 @@ def how_large(result: VisitResult | None) -> Answer:
 def how_fast(result: SeriesResult) -> Answer:
     rate, used = result.growth.area, sum(visit.used for visit in result.visits)
     if rate is None:
-        lacks = [
-            text
-            for flag, text in ((Flag.NO_DATE, "dates"), (Flag.NO_SCALE, "a scale"))
-            if flag in result.flags
-        ]
+        lacks = [text for flag, text in ((Flag.NO_DATE, "dates"), (Flag.NO_SCALE, "a scale")) if flag in result.flags]
         return Answer("–", f"a rate needs {' and '.join(lacks) or 'two visits with atrophy'}")
     detail = f"95% interval {interval(rate)}" if rate.low is not None else "no interval from two visits"
     return Answer(figure(rate.value, "mm²/year"), f"{detail}; {used} of {len(result.visits)} visits")
@@ -99,8 +93,7 @@ def how_near(result: VisitResult | None, by_hand: bool) -> Answer:
     if result.lesion.fovea_involved:
         return Answer("involved", source)
     return Answer(
-        "spared" if result.lesion.fovea_mm is None else f"spared, {figure(result.lesion.fovea_mm, 'mm')}",
-        source,
+        "spared" if result.lesion.fovea_mm is None else f"spared, {figure(result.lesion.fovea_mm, 'mm')}", source
     )
 
 
@@ -116,11 +109,7 @@ def rates(result: SeriesResult) -> list[tuple[str, str]]:
         (f"Square root, on {drug}", growth.on_treatment, "mm/year", 3),
     ]
     known = [
-        (
-            name,
-            figure(rate.value, unit, digits)
-            + (f" ({interval(rate, digits)})" if rate.low is not None else ""),
-        )
+        (name, figure(rate.value, unit, digits) + (f" ({interval(rate, digits)})" if rate.low is not None else ""))
         for name, rate, unit, digits in rows
         if rate
     ]

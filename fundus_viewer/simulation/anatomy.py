@@ -41,9 +41,7 @@ def random_anatomy(canvas: Canvas) -> Anatomy:
     side = np.pi + c.rng.normal(0, 0.6)
     shift = reach * c.between(0.3, 0.8)
     around = centre[0] + shift * np.cos(side).item(), centre[1] + shift * np.sin(side).item()
-    crescent = (
-        radius + reach - 1.15 * shift - c.distance(around) + reach * c.between(0.03, 0.2) * c.noise(0.45)
-    )
+    crescent = radius + reach - 1.15 * shift - c.distance(around) + reach * c.between(0.03, 0.2) * c.noise(0.45)
 
     bands = np.tanh(c.streaks(c.between(0.07, 0.2), c.between(0.8, 3)))
     crossing = np.tanh(c.streaks(c.between(0.05, 0.14), c.between(0.3, 1.5)))

@@ -15,9 +15,7 @@ def photograph(c: Canvas, log_image: Array, modality: Modality, frame: Mask, fla
     linear /= np.median(linear[:, ::4, ::4][:, frame[::4, ::4]], axis=1)[:, None, None]
     linear += flaws * c.sometimes(0.7 if modality is Modality.FAF else 0.35, 0, 0.45)  # cataract
     if c.chance(0.2 * flaws):  # glare wipes out the detail beneath it
-        glare = c.cover(
-            c.between(0.05, 0.16) * c.span - c.distance(_near_edge(c)), c.between(0.01, 0.05) * c.span
-        )
+        glare = c.cover(c.between(0.05, 0.16) * c.span - c.distance(_near_edge(c)), c.between(0.01, 0.05) * c.span)
         linear += glare * (c.between(0.7, 2.2) - linear)
     if modality is Modality.CFP:
         linear = _colour_cast(c, linear, flaws)
@@ -55,9 +53,7 @@ def _near_edge(c: Canvas) -> tuple[float, float]:
 
 def _light(c: Canvas, modality: Modality) -> Array:
     light = c.between(0.03, 0.25) * c.noise(c.span * c.between(0.5, 1.2))
-    light -= c.between(0, 0.9) * (c.distance(c.near(c.centre, 0.1 * c.span)) / (0.7 * c.span)) ** c.between(
-        2, 4
-    )
+    light -= c.between(0, 0.9) * (c.distance(c.near(c.centre, 0.1 * c.span)) / (0.7 * c.span)) ** c.between(2, 4)
     if c.chance(0.4):  # the pupil or a lid cuts off one side
         light -= c.between(0.3, 1.6) * c.blob(_near_edge(c), c.between(0.12, 0.35) * c.span)
     if c.chance(0.3):  # a floater
@@ -75,15 +71,11 @@ def _colour_cast(c: Canvas, linear: Array, flaws: float) -> Array:
     red = c.between(0.4, 0.95)
     green = red * c.between(0.3, 0.68)
     balance = np.array([red, green, green * c.log_between(0.1, 0.9)], np.float32)[:, None, None]
-    linear = balance * (linear / np.median(linear[:, ::4, ::4], axis=(1, 2), keepdims=True)) ** c.between(
-        0.7, 1.25
-    )
+    linear = balance * (linear / np.median(linear[:, ::4, ::4], axis=(1, 2), keepdims=True)) ** c.between(0.7, 1.25)
     if c.chance(0.55 * flaws):  # a bluish or yellow haze creeps in from one side of the aperture
         offset = c.distance(c.near(c.centre, 0.07 * c.span)) - c.between(0.42, 0.58) * c.span
         haze = c.cover(offset, c.log_between(0.015, 0.15) * c.span)
-        linear += (
-            haze * c.between(0.2, 0.8) * c.rng.uniform((0, 0.3, 0.2), 1).astype(np.float32)[:, None, None]
-        )
+        linear += haze * c.between(0.2, 0.8) * c.rng.uniform((0, 0.3, 0.2), 1).astype(np.float32)[:, None, None]
     return np.asarray(linear)
 
 

@@ -48,9 +48,7 @@ class SimulatedEye:
         """The eye once its lesion's border has moved `advance` mm outwards."""
         c, tissue, eye = self.canvas, self._tissue, self.anatomy
         inside = advance - self._unbounded_onset
-        slope = (
-            cv2.magnitude(*(cv2.Sobel(inside, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1))) / c.mm_per_px
-        )
+        slope: Array = cv2.magnitude(*(cv2.Sobel(inside, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1))) / c.mm_per_px
         inside /= cv2.blur(slope, (3, 3)).clip(0.3, 3)
         disc, crescent = c.cover(eye.disc), c.cover(eye.crescent)
         atrophy = 0.5 + 0.5 * np.tanh(inside / (0.45 * c.mm_per_px + tissue.border_mm))
@@ -76,15 +74,13 @@ class SimulatedEye:
         """A visit for each area. The first is in the canvas's frame; the eye moves between the others."""
         c = self.canvas
         return [
-            self.visit(
-                self.lesion.advance_for(area / c.mm_per_px**2), flaws, self._movement() if n else np.eye(3)
-            )
+            self.visit(self.lesion.advance_for(area / c.mm_per_px**2), flaws, self._movement() if n else np.eye(3))
             for n, area in enumerate(areas_mm2)
         ]
 
     def _movement(self) -> Affine:
         c = self.canvas
-        turn = cv2.getRotationMatrix2D((c.size / 2, c.size / 2), c.between(-3.5, 3.5), c.between(0.97, 1.03))
+        turn: Array = cv2.getRotationMatrix2D((c.size / 2, c.size / 2), c.between(-3.5, 3.5), c.between(0.97, 1.03))
         turn[:, 2] += c.rng.uniform(-0.04, 0.04, 2) * c.size
         return np.vstack([turn, (0, 0, 1)])
 

@@ -38,7 +38,5 @@ def write_series(
         for n, (day, visit) in enumerate(zip(days, series, strict=True), 1):
             (folder / f"visit_{n:02}.png").write_bytes(as_png(visit.pixels))
             date = FIRST_DAY + datetime.timedelta(day)
-            sheet.writerow(
-                [f"visit_{n:02}.png", patient, "OD", date, modality, f"{1000 * FIELD_MM / size:.5f}"]
-            )
+            sheet.writerow([f"visit_{n:02}.png", patient, "OD", date, modality, f"{1000 * FIELD_MM / size:.5f}"])
     return series

@@ -29,9 +29,7 @@ def random_lesion(canvas: Canvas) -> Lesion:
     """Small, single, multifocal, confluent, ring-shaped or very large, by chance."""
     c = canvas
     warp, ragged = c.between(0.02, 0.16), c.sometimes(0.7, 0.005, 0.05)
-    x, y = (
-        axis + warp * c.noise(c.between(0.8, 2)) + ragged * c.noise(c.between(0.2, 0.45)) for axis in c.grid
-    )
+    x, y = (axis + warp * c.noise(c.between(0.8, 2)) + ragged * c.noise(c.between(0.2, 0.45)) for axis in c.grid)
     first, second = c.zeros() + 99, c.zeros() + 99
     lobule = np.zeros(first.shape, np.uint8)
     for number, (cx, cy, radius) in enumerate(_lobules(c)):
@@ -51,9 +49,7 @@ def random_lesion(canvas: Canvas) -> Lesion:
         radius = c.between(0.25, 0.7)
         dx, dy = c.near((0, 0), 0.45)
         for step in range(int(c.rng.integers(1, 4))):
-            first = np.maximum(
-                first, radius * 0.8**step - cv2.magnitude(x - fx - step * dx, y - fy - step * dy)
-            )
+            first = np.maximum(first, radius * 0.8**step - cv2.magnitude(x - fx - step * dx, y - fy - step * dy))
     return Lesion(first, lobule)
 
 

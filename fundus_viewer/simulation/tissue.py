@@ -29,7 +29,7 @@ class Tissue:
 
 
 def _tint(c: Canvas, red: float, green: float, blue: float, spread: float = 0.2) -> Array:
-    return (np.array([red, green, blue]) * c.rng.normal(1, spread, 3)).astype(np.float32)[:, None, None]
+    return np.asarray(np.array([red, green, blue]) * c.rng.normal(1, spread, 3), np.float32)[:, None, None]
 
 
 def _mottling(c: Canvas, strength: float) -> Array:
@@ -95,9 +95,7 @@ def infrared(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     if c.chance(0.55):  # nerve fibres shine between the large vessels, and stop at them
         near_vessels = np.tanh(6 * blur(eye.vessels**2, c.between(0.15, 0.5) / c.mm_per_px))
         away = 1 - c.blob((0, 0), 3.0)
-        healthy += (
-            c.between(0.1, 0.55) * away * near_vessels * c.patches(1.5) * (1 + 0.25 * c.streaks(0.06, 1))
-        )
+        healthy += c.between(0.1, 0.55) * away * near_vessels * c.patches(1.5) * (1 + 0.25 * c.streaks(0.06, 1))
     if c.chance(0.15):
         healthy -= c.between(0.2, 0.9) * _pigment_scar(c)
     if c.chance(0.55):  # the foveal pit and the lens throw back a small, ragged reflex
@@ -112,11 +110,7 @@ def infrared(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     gain += contrast * c.log_between(0.06, 0.5) * eye.choroid * (0.15 + c.patches(1.8))
     gain += _mottling(c, c.log_between(0.015, 0.05) + 0.05 * contrast)
     gain -= contrast * c.sometimes(0.4, 0.3, 1.1) * _clumps(c, c.between(0.15, 0.5))
-    gain -= (
-        contrast
-        * c.sometimes(0.4, 0.2, 0.7)
-        * np.exp(-np.minimum(24 * c.noise(c.between(0.5, 1.2)) ** 2, 30))
-    )
+    gain -= contrast * c.sometimes(0.4, 0.2, 0.7) * np.exp(-np.minimum(24 * c.noise(c.between(0.5, 1.2)) ** 2, 30))
     gain += c.sometimes(0.4, 0.15, 0.6) * c.spots(500, 0.03, 2.5) * c.patches(1.2)
     disc = -c.between(0.15, 1.3) * (0.6 + 0.4 * np.tanh(eye.disc / 0.15)) * (1 + 0.3 * c.noise(0.9))
     disc += c.sometimes(0.85, 0.2, 1.7) * c.cover(eye.cup, c.between(0.04, 0.25)) * (1 + 0.25 * c.noise(0.2))
@@ -162,13 +156,9 @@ def autofluorescence(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
 
 def colour(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     macula = c.blob(c.near((0, 0), 0.15), c.between(0.5, 2.2))
-    healthy = _tint(c, 0.7, 1, 0.8) * (
-        _mottling(c, c.between(0.008, 0.03)) + c.between(0.02, 0.08) * c.noise(3)
-    )
+    healthy = _tint(c, 0.7, 1, 0.8) * (_mottling(c, c.between(0.008, 0.03)) + c.between(0.02, 0.08) * c.noise(3))
     healthy -= _tint(c, 0.6, 1, 0.9) * c.between(0, 0.4) * macula
-    healthy += (
-        _tint(c, 0.8, 1, 0.5, 0.4) * c.log_between(0.008, 0.11) * eye.choroid * (1 - c.blob((0, 0), 2.2))
-    )
+    healthy += _tint(c, 0.8, 1, 0.5, 0.4) * c.log_between(0.008, 0.11) * eye.choroid * (1 - c.blob((0, 0), 2.2))
     healthy += _tint(c, 0.45, 1, 0.4) * c.between(0.05, 0.35) * eye.drusen
     healthy += _tint(c, 0.7, 1, 0.8) * c.between(-0.5, 0.5) * eye.specks
     healthy += _tint(c, 0.5, 1, 1.2) * c.between(0, 0.3) * np.exp(np.minimum(eye.disc, 0) / c.between(0.5, 2))

@@ -57,9 +57,7 @@ def _tree(canvas: Canvas, origin: Point) -> list[tuple[Array, float, float]]:
     for side in (-1, 1):
         for width, strength in ((0.15, 1.0), (0.11, 0.7)):
             start = rng.normal(origin, 0.08)
-            arc = rng.uniform(3.15, 3.6) - rng.uniform(1.8, 2.2) * np.exp(
-                -np.arange(130) / rng.uniform(28, 48)
-            )
+            arc = rng.uniform(3.15, 3.6) - rng.uniform(1.8, 2.2) * np.exp(-np.arange(130) / rng.uniform(28, 48))
             grow(start, side * arc, width * calibre, strength)
             nasal = np.linspace(rng.uniform(0.3, 1.4), rng.uniform(0.2, 1.0), 60)
             grow(start, side * nasal, 0.7 * width * calibre, strength)

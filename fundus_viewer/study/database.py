@@ -45,9 +45,7 @@ class Database:
         if version == 0:
             schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
             with self._explained():
-                self._connection.executescript(
-                    f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-                )
+                self._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
     def close(self) -> None:
         self._connection.close()

@@ -21,9 +21,7 @@ def series_scale(series: Series, visits: Sequence[Visit]) -> Scale | None:
 def frames_of(series: Series, visits: Sequence[Visit]) -> list[Frame]:
     scale = series_scale(series, visits)
     return [
-        Frame(scale=visit.scale)
-        if (transform := visit.transform) is None
-        else _aligned(series, transform, scale)
+        Frame(scale=visit.scale) if (transform := visit.transform) is None else _aligned(series, transform, scale)
         for visit in visits
     ]
 

@@ -63,11 +63,7 @@ def sign(study: Study, visit: Visit, shown: Reading) -> Reading:
 
 
 def undo(study: Study, visit: Visit, shown: Reading) -> Reading:
-    return (
-        shown
-        if shown.undo is None
-        else _restore(study, visit, shown, shown.undo, action="undo", redo=shown.id)
-    )
+    return shown if shown.undo is None else _restore(study, visit, shown, shown.undo, action="undo", redo=shown.id)
 
 
 def redo(study: Study, visit: Visit, shown: Reading) -> Reading:

@@ -1,7 +1,7 @@
 """The records of a study. All are frozen; the store keeps them as JSON."""
 
 import datetime
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -38,6 +38,10 @@ def now() -> datetime.datetime:
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
+    def __bool__(self) -> Literal[True]:
+        """Tells type checkers that `record and record.field` is the field or None."""
+        return True
+
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
@@ -50,8 +54,8 @@ class Scale(Record):
     source: ScaleSource
 
     @staticmethod
-    def typed(um_per_px: float | None) -> "Scale | None":
-        return None if um_per_px is None else Scale(x=um_per_px, y=um_per_px, source=ScaleSource.TYPED)
+    def square(um_per_px: float | None, source: ScaleSource = ScaleSource.TYPED) -> "Scale | None":
+        return None if um_per_px is None else Scale(x=um_per_px, y=um_per_px, source=source)
 
     @staticmethod
     def from_mm(x: float, y: float) -> "Scale | None":

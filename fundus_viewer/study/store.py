@@ -93,9 +93,7 @@ class Study:
                 if changes.get(name, getattr(protocol, name)) != getattr(protocol, name)
             }
             if fixed and protocol.locked and changes.get("locked", protocol.locked):
-                raise UserError(
-                    "The study's protocol is locked; unlock it to change how outlines are proposed."
-                )
+                raise UserError("The study's protocol is locked; unlock it to change how outlines are proposed.")
             self.set("protocol", protocol.replace(**changes).model_dump(mode="json"))
 
     @property
@@ -195,9 +193,7 @@ class Study:
         return self.database.select(Reading, where, visit.id, self.grader, Status.PROPOSED)
 
     def outline(self, reading: Reading, visit: Visit) -> Mask:
-        return unpack_mask(
-            self.database.value("SELECT mask FROM readings WHERE id = ?", reading.id), visit.shape
-        )
+        return unpack_mask(self.database.value("SELECT mask FROM readings WHERE id = ?", reading.id), visit.shape)
 
     def add_reading(self, reading: Reading, outline: Mask) -> Reading:
         return self.database.insert(reading, pack_mask(outline))
@@ -206,9 +202,7 @@ class Study:
 
     def disc(self, visit: Visit) -> DiscLabel | None:
         """The reader's latest label or, without one, the latest proposal."""
-        return self.database.first(
-            DiscLabel, "visit = ? ORDER BY status = ?, id DESC", visit.id, DiscStatus.PROPOSED
-        )
+        return self.database.first(DiscLabel, "visit = ? ORDER BY status = ?, id DESC", visit.id, DiscStatus.PROPOSED)
 
     def disc_masks(self, label: DiscLabel, visit: Visit) -> Mask:
         """The disc and the crescent of atrophy around it, as two planes."""

@@ -54,9 +54,7 @@ def analyse(source: Path, out: Path, options: Options, progress: Progress = sile
             if own
             else []
         )
-        whole_series = (
-            options.whole_series if options.whole_series is not None else own or study.protocol.whole_series
-        )
+        whole_series = options.whole_series if options.whole_series is not None else own or study.protocol.whole_series
         if whole_series != study.protocol.whole_series:
             study.set_protocol(whole_series=whole_series)
         everything, export = study.all_series(), Export(study, output, options.reports)
@@ -71,9 +69,7 @@ def analyse(source: Path, out: Path, options: Options, progress: Progress = sile
                 if failure is None:
                     unknown += _follow_hints(study, series, choice, hints)
                 export.add(series, failure)
-                progress(
-                    0.3 + 0.7 * done / len(everything), f"Analysed {done:,} of {len(everything):,} series"
-                )
+                progress(0.3 + 0.7 * done / len(everything), f"Analysed {done:,} of {len(everything):,} series")
             problems += unknown
         return export.finish(problems)
 
@@ -87,11 +83,7 @@ def _proposed(
     def tasks() -> Iterator[proposing.Task]:
         for series in everything:
             try:
-                task = (
-                    None
-                    if proposing.is_settled(study, series, choice)
-                    else proposing.gather(study, series, choice)
-                )
+                task = None if proposing.is_settled(study, series, choice) else proposing.gather(study, series, choice)
             except (UserError, OSError, MemoryError) as error:
                 waiting.append((series, False, explain(error)))
                 continue
@@ -113,17 +105,14 @@ def _proposed(
     yield from (entry[::2] for entry in waiting)
 
 
-def _hints(
-    study: Study, sheet: Path | None, failed: list[Problem]
-) -> tuple[dict[str, list[Click]], list[Problem]]:
+def _hints(study: Study, sheet: Path | None, failed: list[Problem]) -> tuple[dict[str, list[Click]], list[Problem]]:
     if sheet is None:
         return {}, []
     hints, missing = read_hints(
         sheet, [visit.file for visit in study.all_visits()] + [problem.file for problem in failed]
     )
     unknown = [
-        Problem(file, f"{sheet.name} has hints for it, but there is no such image; check the name.")
-        for file in missing
+        Problem(file, f"{sheet.name} has hints for it, but there is no such image; check the name.") for file in missing
     ]
     return {file: [Click(*hint) for hint in clicks] for file, clicks in hints.items()}, unknown
 

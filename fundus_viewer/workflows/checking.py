@@ -17,9 +17,7 @@ from fundus_viewer.workflows import models
 def check(study: Study, progress: Progress = silent) -> list[str]:
     """A sentence for each fault."""
     faults = [
-        f"The database is damaged: {line}"
-        for (line,) in study.database.rows("PRAGMA integrity_check")
-        if line != "ok"
+        f"The database is damaged: {line}" for (line,) in study.database.rows("PRAGMA integrity_check") if line != "ok"
     ]
     try:
         for kind in TABLES:
@@ -43,12 +41,9 @@ def _checks(study: Study) -> Iterator[tuple[str, Callable[[], bool]]]:
 
     def outlines(visit: Visit) -> bool:
         study.evidence(visit, study.series(visit.series).run if visit.series else None)
-        masks = [
-            study.outline(reading, visit) for reading in study.database.select(Reading, "visit = ?", visit.id)
-        ]
+        masks = [study.outline(reading, visit) for reading in study.database.select(Reading, "visit = ?", visit.id)]
         masks += [
-            study.disc_masks(label, visit)[0]
-            for label in study.database.select(DiscLabel, "visit = ?", visit.id)
+            study.disc_masks(label, visit)[0] for label in study.database.select(DiscLabel, "visit = ?", visit.id)
         ]
         return all(mask.shape == visit.shape for mask in masks)
 

@@ -43,16 +43,11 @@ def choose(
         return choice_of(study, locked)
     method, values = method_for(name, model), values or {}
     model = model or models.in_use(study, method.name)
-    if locked and (method.name, run_of(method, values, None).parameters) == (
-        locked.method,
-        locked.parameters,
-    ):
-        if model is None or model.hash == locked.model:
-            return choice_of(study, locked)
     if locked:
-        raise UserError(
-            f"The study's protocol is locked to {locked.method} with its settings; unlock it to run another."
-        )
+        wanted = run_of(method, values, model).replace(id=locked.id, version=locked.version)
+        if wanted != (locked if model else locked.replace(model=None)):
+            raise UserError(f"The study's protocol is locked to {locked.method} with its settings; unlock it first.")
+        return choice_of(study, locked)
     if model is None and method.learns:
         model = _trained_for(study, series[:: -(-len(series) // MOST_SERIES)], method, values, progress)
     run = study.add_run(run_of(method, values, model))

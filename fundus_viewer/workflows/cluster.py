@@ -11,7 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 from fundus_viewer.errors import UserError
 from fundus_viewer.workflows.threads import THREADS
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 Spread: TypeAlias = Callable[[Callable[[T], R], Iterable[T]], Iterator[Callable[[], R]]]
 """Like `map`, but each result is fetched by a call, which raises if that task failed."""
@@ -32,9 +33,7 @@ def workers(count: int | None, scheduler: str | None) -> Iterator[Spread[Any, An
     try:
         import distributed
     except ImportError:
-        raise UserError(
-            "Several workers need Dask; install this package with its extra, as “.[dask]”."
-        ) from None
+        raise UserError("Several workers need Dask; install this package with its extra, as “.[dask]”.") from None
     try:
         client = distributed.Client(scheduler, timeout=15) if scheduler else _local(distributed, count or 1)
     except (OSError, ValueError):
@@ -58,10 +57,5 @@ def _local(distributed: Any, count: int) -> Any:
     threads = dict.fromkeys(
         ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), str(max(THREADS // count, 1))
     )
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "silence_logs": logging.CRITICAL,
-        "memory_limit": 0,
-    }
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL, "memory_limit": 0}
     return distributed.Client(n_workers=count, threads_per_worker=1, env=threads, **options)

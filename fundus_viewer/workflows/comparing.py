@@ -26,19 +26,10 @@ class Candidate(NamedTuple):
 def candidates(study: Study, visit: Visit, progress: Progress = silent) -> list[Candidate]:
     """Every method's outline of one visit, from that visit alone. No reading changes."""
     scan = preparing.prepared_scans(study, study.series(visit.series), light=True)[visit.id]
-    series, visits, methods, found = (
-        study.series(visit.series),
-        study.visits(visit.series),
-        atrophy_methods(),
-        [],
-    )
+    series, visits, methods, found = (study.series(visit.series), study.visits(visit.series), atrophy_methods(), [])
     frame = frames_of(series, visits)[[other.id for other in visits].index(visit.id)]
     for n, method in enumerate(methods):
-        step = part(
-            lambda done, _, title=method.title: progress(done, title),
-            n / len(methods),
-            (n + 1) / len(methods),
-        )  # type: ignore[misc]
+        step = part(lambda done, _, title=method.title: progress(done, title), n / len(methods), (n + 1) / len(methods))  # type: ignore[misc]
         try:
             choice = choosing.choose(study, [series], method.name, progress=step)
             seen = Seen(visit, scan, frame, ask(choice, [scan], step)[0])

@@ -57,9 +57,7 @@ def plain_scan(study: Study, visit: Visit) -> Scan:
     return Scan.of(study.pixels.read(visit.pixels), study.series(visit.series).modality)
 
 
-def label(
-    study: Study, visit: Visit, scan: Scan, disc: Mask, status: DiscStatus, box: Box | None = None
-) -> DiscLabel:
+def label(study: Study, visit: Visit, scan: Scan, disc: Mask, status: DiscStatus, box: Box | None = None) -> DiscLabel:
     """Store a reader's disc. The crescent that the network saw is kept, where it lies outside it."""
     earlier = study.disc(visit)
     masks = np.stack([disc, np.zeros_like(disc)])
@@ -77,9 +75,7 @@ def progress_of(study: Study) -> tuple[int, int]:
 
 
 def next_unlabelled(study: Study, visit: Visit) -> Visit | None:
-    return study.database.first(
-        Visit, f"series AND id != ?1 AND NOT {LABELLED} ORDER BY id < ?1, id", visit.id
-    )
+    return study.database.first(Visit, f"series AND id != ?1 AND NOT {LABELLED} ORDER BY id < ?1, id", visit.id)
 
 
 def labels_of(study: Study) -> list[tuple[Visit, DiscLabel]]:
@@ -108,8 +104,7 @@ def boxes_for(study: Study, sheet: Path, failed: list[Problem]) -> tuple[dict[st
         sheet, [visit.file for visit in study.all_visits()] + [problem.file for problem in failed]
     )
     return boxes, [
-        Problem(file, f"{sheet.name} has a box for it, but there is no such image; check the name.")
-        for file in missing
+        Problem(file, f"{sheet.name} has a box for it, but there is no such image; check the name.") for file in missing
     ]
 
 
@@ -144,9 +139,7 @@ def export_labels(study: Study, folder: Path, progress: Progress = silent) -> in
         for visit, found in each(labelled, progress, "Exporting"):
             disc = study.disc_masks(found, visit)[0]
             path = f"{'weak-masks' if found.status is DiscStatus.WEAK else 'masks'}/{names[visit.id]}"
-            boxes: list[Row] = (
-                [{"file": visit.file, **dict(zip(CORNERS, found.box, strict=True))}] if found.box else []
-            )
+            boxes: list[Row] = [{"file": visit.file, **dict(zip(CORNERS, found.box, strict=True))}] if found.box else []
             rows = {"discs.csv": [_row(visit, disc, path) | {"label": found.status}], "boxes.csv": boxes}
             output.write(f"disc {visit.id}", {path: mask_png(disc)}, rows)
         output.finish(LABEL_TABLES)
@@ -166,10 +159,7 @@ def outline_folder(
     if boxes and model:
         raise UserError("--boxes means GrabCut, which takes no model; give --boxes or --model.")
     parameters_of(method_for(BOX_METHOD if boxes else DISC_METHOD, model, Target.DISC), values)
-    with (
-        opened(source, any_grey(typed), part(progress, 0, 0.3)) as (study, problems),
-        Output(out, TABLES) as output,
-    ):
+    with opened(source, any_grey(typed), part(progress, 0, 0.3)) as (study, problems), Output(out, TABLES) as output:
         by_file, unknown = boxes_for(study, boxes, problems) if boxes else ({}, [])
         visits, model, done = study.all_visits(), model or models.adopted(study, DISC_METHOD), 0
         names = mask_names({visit.id: visit.file for visit in visits})
@@ -177,9 +167,7 @@ def outline_folder(
             try:
                 if boxes and visit.file not in by_file:
                     raise UserError(f"{boxes.name} has no box for it; add one.")
-                disc = outline_disc(
-                    plain_scan(study, visit), Prompts(box=by_file.get(visit.file)), values, model
-                )[0]
+                disc = outline_disc(plain_scan(study, visit), Prompts(box=by_file.get(visit.file)), values, model)[0]
             except Exception as error:  # a bad image never stops the rest
                 problems.append(Problem(visit.file, explain(error)))
                 continue
@@ -194,19 +182,7 @@ def _row(visit: Visit, disc: Mask, path: str) -> Row:
     row: Row = {"file": visit.file, "found": yes_no(disc.any()), "mask": path}
     if not disc.any():
         return row
-    moments, (_, _, width, height) = (
-        cv2.moments(disc.view(np.uint8), True),
-        cv2.boundingRect(disc.view(np.uint8)),
-    )
+    moments, (_, _, width, height) = (cv2.moments(disc.view(np.uint8), True), cv2.boundingRect(disc.view(np.uint8)))
     area = round(moments["m00"])
-    place: Row = {
-        "x": moments["m10"] / area,
-        "y": moments["m01"] / area,
-        "width_px": width,
-        "height_px": height,
-    }
-    return (
-        row
-        | place
-        | {"area_px": area, "area_mm2": visit.scale and area * visit.scale.x * visit.scale.y / 1e6}
-    )
+    place: Row = {"x": moments["m10"] / area, "y": moments["m01"] / area, "width_px": width, "height_px": height}
+    return row | place | {"area_px": area, "area_mm2": visit.scale and area * visit.scale.x * visit.scale.y / 1e6}

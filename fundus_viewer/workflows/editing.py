@@ -25,16 +25,12 @@ from fundus_viewer.workflows.preparing import no_lesion_zone
 
 def scan_of(study: Study, visit: Visit) -> Scan:
     """A visit with all that the study knows of it, but for the light."""
-    return with_findings(
-        study, visit, Scan.of(study.pixels.read(visit.pixels), study.series(visit.series).modality)
-    )
+    return with_findings(study, visit, Scan.of(study.pixels.read(visit.pixels), study.series(visit.series).modality))
 
 
 def with_findings(study: Study, visit: Visit, scan: Scan) -> Scan:
     label = study.disc(visit)
-    return replace(
-        scan, transform=visit.transform, disc=label and no_lesion_zone(study.disc_masks(label, visit))
-    )
+    return replace(scan, transform=visit.transform, disc=label and no_lesion_zone(study.disc_masks(label, visit)))
 
 
 def click_model(study: Study, visit: Visit) -> Model | None:
@@ -49,9 +45,7 @@ def clicked(outline: Mask, scan: Scan, click: Click, model: Model | None) -> Mas
     """The outline with the region at a click added or removed, up to its natural border."""
     x, y = round(click.x), round(click.y)
     if not (0 <= y < outline.shape[0] and 0 <= x < outline.shape[1]):
-        raise UserError(
-            f"The point ({click.x:g}, {click.y:g}) is outside the image; give it in the file's pixels."
-        )
+        raise UserError(f"The point ({click.x:g}, {click.y:g}) is outside the image; give it in the file's pixels.")
     if outline[y, x] == click.inside or not scan.field.mask[y, x]:
         return outline
     method = find_method(model.card.method if model else DEFAULT_METHOD)

@@ -49,18 +49,14 @@ def preview(study: Study | None, path: Path, progress: Progress) -> Preview:
     for found in intake.read_input(source, Facts(), study, progress):
         if isinstance(found, Problem):
             result.problems.append(found)
-        elif (
-            study and (earlier := intake.earlier_visit(study, found, files, mirror=False)) and earlier.series
-        ):
+        elif study and (earlier := intake.earlier_visit(study, found, files, mirror=False)) and earlier.series:
             result.known[found.visit.file] = found.settled.facts
         else:
             pixels = study.pixels.read(found.visit.pixels) if study and found.pixels is None else found.pixels
             assert pixels is not None
             image = eight_bit(pixels)
             side = export_side(image)
-            bar = (
-                image[side:, : max(side // 2, 400)].copy() if side and len(image) == side + BAR_ROWS else None
-            )
+            bar = image[side:, : max(side // 2, 400)].copy() if side and len(image) == side + BAR_ROWS else None
             result.arrivals.append(Arrival(found.visit.file, found.settled, as_rgb(fitted(image, 96)), bar))
     return result
 
@@ -98,9 +94,7 @@ def update_all(study: Study, unread_too: bool, progress: Progress) -> None:
         raise UserError(failures[0])
 
 
-def run_method(
-    study: Study, series: Series, name: str, values: Mapping[str, Any], progress: Progress
-) -> None:
+def run_method(study: Study, series: Series, name: str, values: Mapping[str, Any], progress: Progress) -> None:
     share = 0.8 if find_method(name).learns and models.in_use(study, name) is None else 0
     choice = choosing.choose(study, [series], name, values, progress=part(progress, 0, share))
     proposing.propose(study, series, choice, part(progress, share, 1))
@@ -120,14 +114,10 @@ def fine_tune(
     start, taught = training.present_model(study, method, series), lessons.in_study(study, method.target)
     if start is None:
         raise UserError(f"There is no {method.title} to fine-tune yet; run it on an eye first.")
-    return training.train_on_labels(
-        study, method, taught, start, {}, Training(progress=progress, on_loss=on_loss)
-    )
+    return training.train_on_labels(study, method, taught, start, {}, Training(progress=progress, on_loss=on_loss))
 
 
-def train_on_study(
-    study: Study, name: str, progress: Progress, on_loss: Callable[[float], None]
-) -> training.Trained:
+def train_on_study(study: Study, name: str, progress: Progress, on_loss: Callable[[float], None]) -> training.Trained:
     return training.train_without_labels(
         study, find_method(name), None, {}, Training(progress=progress, on_loss=on_loss)
     )

@@ -31,16 +31,7 @@ from fundus_viewer.workflows.proposing import Choice, ask, run_of
 
 TABLES = {
     "comparison.csv": ("method", "split", "f1", "precision", "recall", "seconds"),
-    "comparison_by_series.csv": (
-        "patient",
-        "eye",
-        "modality",
-        "method",
-        "f1",
-        "precision",
-        "recall",
-        "images",
-    ),
+    "comparison_by_series.csv": ("patient", "eye", "modality", "method", "f1", "precision", "recall", "images"),
 }
 SCORES = ("f1", "precision", "recall")
 JOINED = {"wnet": "wnet+previous"}
@@ -72,14 +63,10 @@ def compare(
     """Random splits by patient, two thirds to train. Models and mappings come from that side alone."""
     with opened(source, typed, part(progress, 0, 0.03)) as (study, problems), Output(out, TABLES) as output:
         masks = masks or next((f for f in (source / "masks", source.parent / "masks") if f.is_dir()), None)
-        cases = _cases(
-            study, lessons.collect(study, Target.ATROPHY, masks, None, problems), part(progress, 0.03, 0.1)
-        )
+        cases = _cases(study, lessons.collect(study, Target.ATROPHY, masks, None, problems), part(progress, 0.03, 0.1))
         patients = sorted({case.series.patient for case in cases})
         if len(patients) < 2:
-            raise UserError(
-                "A comparison needs true outlines of at least two patients; give them with --masks."
-            )
+            raise UserError("A comparison needs true outlines of at least two patients; give them with --masks.")
         rng = np.random.default_rng(0)
         tested = [set(rng.permutation(patients)[: max(round(len(patients) / 3), 1)]) for _ in range(splits)]
         tallies: dict[str, Tally] = {}
@@ -133,9 +120,7 @@ def _score(
         return answers[key]
 
     for split, patients in enumerate(each(tested, progress, method.title)):
-        train, test = (
-            [case for case in cases if (case.series.patient in patients) is side] for side in (False, True)
-        )
+        train, test = ([case for case in cases if (case.series.patient in patients) is side] for side in (False, True))
         model = method.shipped_model()
         if model is None and method.learns:
             answers.clear()
@@ -189,14 +174,9 @@ def best_mappings(labelled: Sequence[tuple[Seen, Example]]) -> models.Mappings:
         most = min(max(count.shape[1] for count in counts), 8)
         numbers = range(most) if modality is Modality.FAF else range(-1, -most - 1, -1)
 
-        def mean_f1(
-            classes: tuple[int, ...], modality: Modality = modality, counts: list[Array] = counts
-        ) -> float:
+        def mean_f1(classes: tuple[int, ...], modality: Modality = modality, counts: list[Array] = counts) -> float:
             picked = [
-                (
-                    c[:, list(lesion_classes({modality: classes}, modality, c.shape[1]))].sum(axis=1),
-                    c[1].sum(),
-                )
+                (c[:, list(lesion_classes({modality: classes}, modality, c.shape[1]))].sum(axis=1), c[1].sum())
                 for c in counts
             ]
             return float(np.mean([2 * hit / (false + hit + true) for (false, hit), true in picked]))
@@ -211,17 +191,13 @@ def _class_counts(seen: Seen, truth: Example) -> Array:
     """Pixels of each class, outside the true outline and inside."""
     share, weight = truth.targets(seen.evidence.shape[1:])
     classes, weight = seen.evidence.argmax(axis=0).ravel(), weight * seen.scan.retina(share.shape)
-    return np.array(
-        [np.bincount(classes, (side * weight).ravel(), len(seen.evidence)) for side in (1 - share, share)]
-    )
+    return np.array([np.bincount(classes, (side * weight).ravel(), len(seen.evidence)) for side in (1 - share, share)])
 
 
 def _histogram(seen: Seen, classes: Sequence[int] | None, truth: Example) -> Array:
     levels = np.rint(255 * lesion_probability(seen.evidence, classes).clip(0, 1)).astype(int)
     share, weight = truth.targets(levels.shape)
-    return np.array(
-        [np.bincount(levels.ravel(), (side * weight).ravel(), 256) for side in (1 - share, share)]
-    )
+    return np.array([np.bincount(levels.ravel(), (side * weight).ravel(), 256) for side in (1 - share, share)])
 
 
 def _means(scores: Sequence[Overlap]) -> dict[str, float | None]:
@@ -248,12 +224,7 @@ def _write(output: Output, cases: list[Case], tallies: Mapping[str, Tally], subt
         if case.series.id in t.by_series
     ]
     by_series = [
-        [
-            case.series.title[:42],
-            name,
-            *(words.figure(means[key], digits=3) for key in SCORES),
-            str(len(case.truths)),
-        ]
+        [case.series.title[:42], name, *(words.figure(means[key], digits=3) for key in SCORES), str(len(case.truths))]
         for case, name, means in scored
     ]
     rates = {
@@ -264,9 +235,7 @@ def _write(output: Output, cases: list[Case], tallies: Mapping[str, Tally], subt
     curves = {name: (false / false[-1], true / true[-1]) for name, (false, true) in rates.items()}
     rows: Rows = {
         "comparison.csv": [
-            {"method": name, "split": n, **split}
-            for name, t in tallies.items()
-            for n, split in enumerate(t.splits)
+            {"method": name, "split": n, **split} for name, t in tallies.items() for n, split in enumerate(t.splits)
         ],
         "comparison_by_series.csv": [
             {

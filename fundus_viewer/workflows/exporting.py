@@ -63,12 +63,7 @@ class Export:
     """An export under way. Series are added one at a time, so memory stays flat."""
 
     def __init__(
-        self,
-        study: Study,
-        output: Output,
-        reports: bool,
-        pseudonymise: bool = False,
-        grader: str | None = None,
+        self, study: Study, output: Output, reports: bool, pseudonymise: bool = False, grader: str | None = None
     ) -> None:
         self._study, self._output, self._reports = study, output, reports
         self._grader = study.grader if grader is None else grader
@@ -80,7 +75,7 @@ class Export:
             files = dict(study.database.rows("SELECT id, file FROM visits WHERE series ORDER BY id"))
         self._masks = mask_names(files)
         self._report_names = distinct(
-            {n: [report_name(s, names and names.code("patient", s.patient))] for n, s in series.items()}
+            {n: [report_name(s, names.code("patient", s.patient) if names else None)] for n, s in series.items()}
         )
         self._version = version("fundus-viewer")
 
@@ -93,17 +88,13 @@ class Export:
             try:
                 files, rows = self._contents(series)
             except (UserError, OSError) as error:
-                failure = (
-                    "Its files could not be read; check the study." if self._pseudonyms else explain(error)
-                )
+                failure = "Its files could not be read; check the study." if self._pseudonyms else explain(error)
         if failure is None:
             self._output.write(part, files, rows, digest)
         else:
             visits, names = self._study.visits(series.id), self._pseudonyms
             named = [names.file(series.patient, visit) if names else visit.file for visit in visits]
-            self._output.write(
-                part, {}, {"problems.csv": [{"file": file, "problem": failure} for file in named]}
-            )
+            self._output.write(part, {}, {"problems.csv": [{"file": file, "problem": failure} for file in named]})
 
     def finish(self, problems: Iterable[Problem] = ()) -> Exported:
         output = self._output
@@ -135,8 +126,7 @@ class Export:
     def _digest(self, series: Series) -> str:
         study, visits = self._study, self._study.visits(series.id)
         state = [
-            (visit, study.reading(visit, self._grader), study.disc(visit), self._masks[visit.id])
-            for visit in visits
+            (visit, study.reading(visit, self._grader), study.disc(visit), self._masks[visit.id]) for visit in visits
         ]
         options = self._version, self._reports, bool(self._pseudonyms), self._report_names[series.id]
         return hashlib.sha256(repr((series, state, options)).encode()).hexdigest()
@@ -145,11 +135,7 @@ class Export:
         study, result = self._study, measure_series(self._study, series, self._grader)
         result = self._pseudonyms.apply(result) if self._pseudonyms else result
         files: dict[str, bytes] = {}
-        rows: Rows = {
-            "measurements.csv": [],
-            "problems.csv": [],
-            "alignment.csv": list(tables.alignment_rows(result)),
-        }
+        rows: Rows = {"measurements.csv": [], "problems.csv": [], "alignment.csv": list(tables.alignment_rows(result))}
         for one in result.visits:
             if one.reading is None:
                 rows["problems.csv"].append(
@@ -158,19 +144,14 @@ class Export:
                 continue
             mask, classes = f"masks/{self._masks[one.visit.id]}", None
             files[mask] = mask_png(counted(study.outline(one.reading, one.visit), one.reading.frame))
-            if (
-                one.reading.classes is not None
-                and (evidence := study.evidence(one.visit, one.reading.run)) is not None
-            ):
+            if one.reading.classes is not None and (evidence := study.evidence(one.visit, one.reading.run)) is not None:
                 classes = f"classes/{self._masks[one.visit.id]}"
                 files[classes] = as_png(class_map(evidence, scan_of(study, one.visit)))
             rows["measurements.csv"].append(tables.measurement_row(result, one, mask, classes))
         if rows["measurements.csv"]:
             rows |= {"growth.csv": [tables.growth_row(result)], "to review": _review_rows(result)}
             if self._reports:
-                files[f"reports/{self._report_names[series.id]}.pdf"] = report_of(
-                    study, [result], not self._pseudonyms
-                )
+                files[f"reports/{self._report_names[series.id]}.pdf"] = report_of(study, [result], not self._pseudonyms)
         return files, rows
 
 
@@ -178,7 +159,7 @@ def _review_rows(result: SeriesResult) -> list[tables.Row]:
     """The series, if any unsigned visit of it is flagged. The more flags a visit, the more urgent."""
     flagged = [one for one in result.visits if one.warnings and one.status != Status.SIGNED]
     flags = list(dict.fromkeys(flag for one in flagged for flag in one.warnings))
-    row = tables.growth_row(result) | {
+    row: tables.Row = tables.growth_row(result) | {
         "visits_flagged": len(flagged),
         "flags": ";".join(flags),
         "title": result.series.title,

@@ -50,10 +50,7 @@ class Verdict:
     def text(self) -> str:
         scores = f"Agreement with the reader's outlines (F1) went from {self.before:.3f} to {self.after:.3f}"
         judged = f"judged with {words.counted(self.images, 'image')} {self.scope}"
-        forgot = (
-            " The new model fails on plain cases that the present one gets right; check the labels."
-            * self.forgot
-        )
+        forgot = " The new model fails on plain cases that the present one gets right; check the labels." * self.forgot
         return f"{scores}, {judged}.{forgot}"
 
 
@@ -69,21 +66,14 @@ def judge(
         old, young = _outline(method, present, example.scan), _outline(method, new, example.scan)
         scores.append((_f1(old, example), _f1(young, example)))
         before, after = (
-            outlined(example.scan, 220, (example.outline, SECOND_RGB), (mask, LESION_RGB))
-            for mask in (old, young)
+            outlined(example.scan, 220, (example.outline, SECOND_RGB), (mask, LESION_RGB)) for mask in (old, young)
         )
-        shown = sorted([*shown, (abs(scores[-1][1] - scores[-1][0]), (before, after))], key=lambda s: -s[0])[
-            :PICTURES
-        ]
+        shown = sorted([*shown, (abs(scores[-1][1] - scores[-1][0]), (before, after))], key=lambda s: -s[0])[:PICTURES]
     old_score, new_score = (fmean(column) for column in zip(*scores, strict=True))
     modalities = {study.series(lesson.visit.series).modality for lesson in split.train}
     forgot = method.shipped_model() is not None and _forgot(method, present, new, modalities)
-    scored = new.described(
-        scores={} if split.scope is Scope.PREVIEW else {"before": old_score, "after": new_score}
-    )
-    return Verdict(
-        scored, split.scope, len(scores), old_score, new_score, forgot, [pair for _, pair in shown]
-    )
+    scored = new.described(scores={} if split.scope is Scope.PREVIEW else {"before": old_score, "after": new_score})
+    return Verdict(scored, split.scope, len(scores), old_score, new_score, forgot, [pair for _, pair in shown])
 
 
 def _outline(method: AnyMethod, model: Model, scan: Scan) -> Mask:
@@ -99,8 +89,7 @@ def _f1(outline: Mask, example: Example) -> float:
     found, truth = outline & example.labelled, example.outline & example.labelled
     slack = 0 if truth.any() else 0.005 * truth.size
     return float(
-        (2 * np.count_nonzero(found & truth) + slack)
-        / (np.count_nonzero(found) + np.count_nonzero(truth) + slack)
+        (2 * np.count_nonzero(found & truth) + slack) / (np.count_nonzero(found) + np.count_nonzero(truth) + slack)
     )
 
 
@@ -111,11 +100,9 @@ def _forgot(method: AnyMethod, present: Model, new: Model, modalities: set[Modal
         eye = SimulatedEye(Canvas(np.random.default_rng(1000 + seed), 256, 10.0, (1.5, 0)), modality)
         (visit,) = eye.series([6.0], flaws=0.3)
         example = Example(
-            Scan.of(visit.pixels, modality),
-            (visit.disc if method.target is Target.DISC else visit.lesion) > 0.5,
+            Scan.of(visit.pixels, modality), (visit.disc if method.target is Target.DISC else visit.lesion) > 0.5
         )
         losses.append(
-            _f1(_outline(method, present, example.scan), example)
-            - _f1(_outline(method, new, example.scan), example)
+            _f1(_outline(method, present, example.scan), example) - _f1(_outline(method, new, example.scan), example)
         )
     return fmean(losses) > MOST_FORGOTTEN

@@ -44,9 +44,7 @@ class Agreement:
 
 def pair_of(study: Study, visit: Visit) -> Pair | None:
     readings = tuple(
-        r
-        for grader in study.protocol.graders
-        if (r := study.reading(visit, grader)) and r.status is Status.SIGNED
+        r for grader in study.protocol.graders if (r := study.reading(visit, grader)) and r.status is Status.SIGNED
     )
     if len(readings) != 2:
         return None
@@ -58,38 +56,24 @@ def sign(study: Study, visit: Visit, shown: Reading) -> Reading:
     """When the second blind reader signs and the two agree, the first one's outline becomes the one that counts."""
     with study.transaction():
         signed, counting = history.sign(study, visit, shown), study.reading(visit, "")
-        if signed.grader and (
-            counting is None or counting.status is Status.PROPOSED or counting.action == "agreed"
-        ):
-            if (pair := pair_of(study, visit)) and pair.agrees:
-                first = pair.readings[0]
-                study.add_reading(
-                    first.replace(grader="", action="agreed", undo=None, redo=None),
-                    study.outline(first, visit),
-                )
+        open_to_it = counting is None or counting.status is Status.PROPOSED or counting.action == "agreed"
+        if signed.grader and open_to_it and (pair := pair_of(study, visit)) and pair.agrees:
+            first = pair.readings[0]
+            agreed = first.replace(grader="", action="agreed", undo=None, redo=None)
+            study.add_reading(agreed, study.outline(first, visit))
         return signed
 
 
 def agreement(study: Study) -> Agreement:
-    numbers = study.database.rows(
-        "SELECT DISTINCT visit FROM readings WHERE grader != '' AND status = 'signed'"
-    )
-    visits = [
-        visit for (number,) in numbers if (visit := study.visit(number)).series and not visit.ungradable
-    ]
+    numbers = study.database.rows("SELECT DISTINCT visit FROM readings WHERE grader != '' AND status = 'signed'")
+    visits = [visit for (number,) in numbers if (visit := study.visit(number)).series and not visit.ungradable]
     pairs = [pair for visit in visits if (pair := pair_of(study, visit))]
     scaled = [(pair, mm2) for pair in pairs if (mm2 := mm2_per_pixel(pair.readings[0].frame))]
     areas = np.array([np.multiply(pair.areas_px, mm2) for pair, mm2 in scaled]).reshape(-1, 2)
 
     def settled(pair: Pair) -> bool:
         counting = study.reading(pair.visit, "")
-        return bool(
-            counting and counting.status is Status.SIGNED and counting.id > max(r.id for r in pair.readings)
-        )
+        return bool(counting and counting.status is Status.SIGNED and counting.id > max(r.id for r in pair.readings))
 
-    queue = sorted(
-        (pair for pair in pairs if not pair.agrees and not settled(pair)), key=lambda pair: pair.dice
-    )
-    return Agreement(
-        len(pairs), mean_of([pair.dice for pair in pairs]), icc(areas), bland_altman(areas), queue
-    )
+    queue = sorted((pair for pair in pairs if not pair.agrees and not settled(pair)), key=lambda pair: pair.dice)
+    return Agreement(len(pairs), mean_of([pair.dice for pair in pairs]), icc(areas), bland_altman(areas), queue)

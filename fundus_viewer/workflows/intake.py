@@ -62,10 +62,7 @@ def read_input(
             if not unchanged or int(unchanged[0].stamp.split()[-1]) != len(unchanged):
                 pages = read_images(source.root / file)
                 images = [
-                    (
-                        _unplaced(file if n == 1 else f"{file}#{n}", pixels, header, f"{stamp} {len(pages)}"),
-                        pixels,
-                    )
+                    (_unplaced(file if n == 1 else f"{file}#{n}", pixels, header, f"{stamp} {len(pages)}"), pixels)
                     for n, (pixels, header) in enumerate(pages, 1)
                 ]
         except (UserError, OSError) as error:
@@ -81,19 +78,12 @@ def read_input(
 
 
 def _unplaced(file: str, pixels: Pixels, header: Facts, stamp: str) -> Visit:
-    um = read_mark(pixels)
     seen = Facts(
         modality=Modality.CFP if pixels.ndim == 3 else None,
-        scale=Scale(x=um, y=um, source=ScaleSource.MARK) if um else None,
+        scale=Scale.square(read_mark(pixels), ScaleSource.MARK),
     )
     return Visit(
-        series=0,
-        file=file,
-        pixels=hash_of(pixels),
-        shape=pixels.shape[:2],
-        header=header,
-        seen=seen,
-        stamp=stamp,
+        series=0, file=file, pixels=hash_of(pixels), shape=pixels.shape[:2], header=header, seen=seen, stamp=stamp
     )
 
 
@@ -133,9 +123,7 @@ def import_images(
             with study.transaction():
                 earlier = earlier_visit(study, found, files, mirror)
                 present.add(
-                    _place(
-                        study, found, earlier, confirmed[found.visit.file] if confirmed else None, mirror
-                    ).id
+                    _place(study, found, earlier, confirmed[found.visit.file] if confirmed else None, mirror).id
                 )
             outcome.added, outcome.known = outcome.added + (not earlier), outcome.known + bool(earlier)
     if mirror:
@@ -145,15 +133,11 @@ def import_images(
 
 def earlier_visit(study: Study, found: Found, files: set[str], mirror: bool) -> Visit | None:
     """The visit that this image is already: under its own name or, for a moved file, under another."""
-    twins = study.database.select(
-        Visit, "pixels = ? ORDER BY file != ?", found.visit.pixels, found.visit.file
-    )
+    twins = study.database.select(Visit, "pixels = ? ORDER BY file != ?", found.visit.pixels, found.visit.file)
     for twin in twins:
         guessed = Flag.PATIENT_FROM_FOLDER in found.settled.flags
         moved = (
-            not mirror
-            and twin.file not in files
-            and (guessed or twin.imported.patient == found.settled.facts.patient)
+            not mirror and twin.file not in files and (guessed or twin.imported.patient == found.settled.facts.patient)
         )
         if twin.file == found.visit.file or moved:
             return twin
@@ -168,9 +152,7 @@ def _place(study: Study, found: Found, earlier: Visit | None, confirmed: Facts |
         visit = study.change(visit, imported=facts, flags=kept_flags, stamp=found.visit.stamp, log=False)
         return placing.place(study, visit, confirmed or facts)
     # Only what the sources now say differently is taken, so that a reader's corrections stay.
-    news = {
-        fact: value for fact, value in facts if value != getattr(earlier.imported, fact) and (mirror or value)
-    }
+    news = {fact: value for fact, value in facts if value != getattr(earlier.imported, fact) and (mirror or value)}
     if not mirror and Flag.PATIENT_FROM_FOLDER in flags:
         news.pop("patient", None)
     if earlier.file == found.visit.file:
@@ -182,11 +164,7 @@ def _place(study: Study, found: Found, earlier: Visit | None, confirmed: Facts |
 
 
 def _withdraw_others(study: Study, present: set[int]) -> None:
-    absent = [
-        study.visit(n)
-        for (n,) in study.database.rows("SELECT id FROM visits WHERE series")
-        if n not in present
-    ]
+    absent = [study.visit(n) for (n,) in study.database.rows("SELECT id FROM visits WHERE series") if n not in present]
     for visit in absent:
         if any(
             reading.status is not Status.PROPOSED and reading.reader != placing.HINTS

@@ -24,9 +24,7 @@ class Job:
     def __init__(self, function: Callable[..., Any], *arguments: Any, losses: bool = False) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, childs_end = context.Pipe(duplex=False)
-        self._process = context.Process(
-            target=_work, args=(childs_end, function, arguments, losses), daemon=True
-        )
+        self._process = context.Process(target=_work, args=(childs_end, function, arguments, losses), daemon=True)
         self._process.start()
         childs_end.close()
 
@@ -46,9 +44,7 @@ class Job:
                     return
                 message: Message = self._pipe.recv()
             except (EOFError, OSError):
-                message = Message(
-                    "failed", "The work was stopped, perhaps for lack of memory; the study is unharmed."
-                )
+                message = Message("failed", "The work was stopped, perhaps for lack of memory; the study is unharmed.")
             if message.kind in ("done", "failed"):
                 self._pipe.close()
             yield message

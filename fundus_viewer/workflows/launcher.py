@@ -21,9 +21,7 @@ def install_launcher() -> Path:
 
 def _freedesktop(icon: Path) -> Path:
     path = platformdirs.user_data_path() / "applications" / "fundus-viewer.desktop"
-    python = sys.executable.translate(
-        {ord(c): f"\\\\{c}" for c in '"`$'} | {ord("%"): "%%", ord("\\"): "\\" * 4}
-    )
+    python = sys.executable.translate({ord(c): f"\\\\{c}" for c in '"`$'} | {ord("%"): "%%", ord("\\"): "\\" * 4})
     entry = {
         "Type": "Application",
         "Name": NAME,
@@ -32,9 +30,7 @@ def _freedesktop(icon: Path) -> Path:
         "Categories": "Science;MedicalSoftware;",
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(
-        "[Desktop Entry]\n" + "".join(f"{key}={value}\n" for key, value in entry.items()), encoding="utf-8"
-    )
+    path.write_text("[Desktop Entry]\n" + "".join(f"{key}={value}\n" for key, value in entry.items()), encoding="utf-8")
     return path
 
 
@@ -64,10 +60,6 @@ def _windows(icon: Path) -> Path:
         "$s = (New-Object -ComObject WScript.Shell).CreateShortcut($env:FV_LINK); $s.TargetPath = $env:FV_PYTHON; "
         "$s.Arguments = '-m fundus_viewer'; $s.IconLocation = $env:FV_ICON; $s.Save()"
     )
-    paths = {
-        "FV_LINK": str(path),
-        "FV_PYTHON": str(Path(sys.executable).with_name("pythonw.exe")),
-        "FV_ICON": str(ico),
-    }
+    paths = {"FV_LINK": str(path), "FV_PYTHON": str(Path(sys.executable).with_name("pythonw.exe")), "FV_ICON": str(ico)}
     subprocess.run(["powershell", "-NoProfile", "-Command", script], env=os.environ | paths, check=True)
     return path

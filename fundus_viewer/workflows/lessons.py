@@ -63,9 +63,7 @@ def in_study(study: Study, target: Target) -> list[Lesson]:
     else:
         latest = "SELECT visit, status, max(id) FROM readings WHERE grader = '' GROUP BY visit"
     labelled = [
-        (study.visit(number), status)
-        for number, status, _ in study.database.rows(latest)
-        if status != Status.PROPOSED
+        (study.visit(number), status) for number, status, _ in study.database.rows(latest) if status != Status.PROPOSED
     ]
     return [
         Lesson(visit, patients[visit.series], status != DiscStatus.WEAK)
@@ -99,9 +97,7 @@ def examples(
 ) -> Iterator[Example]:
     """In the lessons' order, read only as they are asked for."""
     for series, group in groupby(lessons, key=lambda lesson: lesson.visit.series):
-        scans = (
-            preparing.prepared_scans(study, study.series(series), light=True) if method.evens_light else {}
-        )
+        scans = preparing.prepared_scans(study, study.series(series), light=True) if method.evens_light else {}
         for lesson in group:
             scan = scans.get(lesson.visit.id) or discs.plain_scan(study, lesson.visit)
             yield example_of(study, method.target, lesson, scan, box_values)
@@ -131,19 +127,14 @@ def split(study: Study, target: Target, lessons: Sequence[Lesson], start: Model)
     seen = set(start.card.seen)
     known = {lesson.patient for lesson in lessons if lesson.fingerprint in seen}
     sides = _sides(study, f"split/{target}/patients", Counter(lesson.patient for lesson in lessons), known)
-    held, scope = (
-        [sides[lesson.patient] and lesson.patient not in known for lesson in lessons],
-        Scope.PATIENTS,
-    )
+    held, scope = ([sides[lesson.patient] and lesson.patient not in known for lesson in lessons], Scope.PATIENTS)
     if not any(held) or all(held):
         images = [lesson.fingerprint for lesson in lessons]
         sides = _sides(study, f"split/{target}/images", Counter(images), seen)
         held, scope = [sides[image] and image not in seen for image in images], Scope.VISITS
     if not any(held) or all(held):
         return Split(list(lessons), list(lessons), Scope.PREVIEW)
-    train, test = (
-        [lesson for lesson, out in zip(lessons, held, strict=True) if out is side] for side in (False, True)
-    )
+    train, test = ([lesson for lesson, out in zip(lessons, held, strict=True) if out is side] for side in (False, True))
     return Split(train, test, scope)
 
 

@@ -23,9 +23,10 @@ def analyse(
 ) -> proposing.Answer:
     """The answer is in order of date. Each visit's number is its image's place, from 1."""
     assert facts.modality is not None
+    days: Sequence[datetime.date | None] = dates or [None for _ in images]
     visits = [
         Visit(id=n, series=1, file="", pixels="", shape=image.shape[:2], date=date, scale=facts.scale)
-        for n, (image, date) in enumerate(zip(images, dates or [None] * len(images), strict=True), 1)
+        for n, (image, date) in enumerate(zip(images, days, strict=True), 1)
     ]
     visits.sort(key=lambda visit: visit.date or datetime.date.min)
     series = Series(patient="", eye=None, modality=facts.modality)
@@ -36,10 +37,6 @@ def analyse(
         scans, found = preparing.prepare(material, light=True)
         material = preparing.Material(found.series, found.visits, material.pixels, found.new_discs, None)
         parameters = parameters_of(method, values)
-        model = method.train(
-            map(Example, scans), parameters, None, Training(seed=getattr(parameters, "seed", 0))
-        )
-    choice = proposing.Choice(
-        proposing.run_of(method, values, model), model, model.card.mappings if model else {}
-    )
+        model = method.train(map(Example, scans), parameters, None, Training(seed=getattr(parameters, "seed", 0)))
+    choice = proposing.Choice(proposing.run_of(method, values, model), model, model.card.mappings if model else {})
     return proposing.compute(proposing.Task(material, choice, Protocol(), {}, {}, ""))

@@ -29,11 +29,7 @@ class MaskFolder:
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise UserError(f"There is no folder of masks at {folder}; check the path.")
-        found = [
-            path
-            for path in sorted(folder.rglob("*"))
-            if path.suffix.lower() in SUFFIXES and path.name[0] != "."
-        ]
+        found = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and path.name[0] != "."]
         files = [path.relative_to(folder).as_posix() for path in found]
         self.folder, self.files = folder, [file for file in files if "masks" in file.split("/")] or files
         if not self.files:
@@ -50,9 +46,7 @@ class MaskFolder:
             m for m in namesakes if _key(m)[-len(key) :] == key[-len(_key(m)) :]
         ]
         if len(fitting) > 1:
-            raise UserError(
-                f"Several masks fit it ({', '.join(fitting[:3])}); lay the masks out like the images."
-            )
+            raise UserError(f"Several masks fit it ({', '.join(fitting[:3])}); lay the masks out like the images.")
         return fitting[0] if fitting else None
 
     def read(self, file: str, shape: tuple[int, ...] | None = None) -> Truth | None:
@@ -61,15 +55,11 @@ class MaskFolder:
         values = read_mask(self.folder / name)
         if shape and values.shape != shape:
             sizes = [" × ".join(map(str, size[::-1])) for size in (values.shape, shape)]
-            raise UserError(
-                f"The mask {name} has {sizes[0]} pixels, not {sizes[1]}; save it at the image's size."
-            )
+            raise UserError(f"The mask {name} has {sizes[0]} pixels, not {sizes[1]}; save it at the image's size.")
         return Truth(values == 255, values == 128)
 
 
-def evaluate(
-    predicted: Path, truth: Path, out: Path | None = None
-) -> tuple[dict[str, Overlap], list[Problem]]:
+def evaluate(predicted: Path, truth: Path, out: Path | None = None) -> tuple[dict[str, Overlap], list[Problem]]:
     """Score every true mask. One with no prediction is a problem, so that it cannot flatter the mean unseen."""
     predictions, truths, scores, problems = MaskFolder(predicted), MaskFolder(truth), {}, []
     for file in truths.files:
@@ -82,11 +72,7 @@ def evaluate(
             problems.append(Problem(file, explain(error)))
     if out and scores:
         columns = ("file", *Overlap._fields)
-        if (
-            out.exists()
-            and out.stat().st_size
-            and not out.read_bytes().startswith(",".join(columns).encode())
-        ):
+        if out.exists() and out.stat().st_size and not out.read_bytes().startswith(",".join(columns).encode()):
             raise UserError(f"{out} exists and is no table of scores; choose another name.")
         out.parent.mkdir(parents=True, exist_ok=True)
         write_table(out, columns, ({"file": file, **score._asdict()} for file, score in scores.items()))

@@ -35,9 +35,7 @@ def get(study: Study, name: str) -> Model:
 def all_of(study: Study, method: str) -> list[Model]:
     """Newest first."""
     found = (get(study, path.stem) for path in (study.folder / "models").glob("*.safetensors"))
-    return sorted(
-        (model for model in found if model.card.method == method), key=lambda m: m.card.created, reverse=True
-    )
+    return sorted((model for model in found if model.card.method == method), key=lambda m: m.card.created, reverse=True)
 
 
 def adopted(study: Study, method: str) -> Model | None:
@@ -72,9 +70,7 @@ def of_run(study: Study, run: Run) -> Model | None:
 def mappings(study: Study, key: str, model: Model | None) -> Mappings:
     """Those saved in the model; over them this study's readers'; and over all the last `--map`."""
     made = study.setting(f"mapping/{key}", {}) | study.setting(f"typed-mapping/{key}", {})
-    return (model.card.mappings if model else {}) | {
-        Modality(name): tuple(classes) for name, classes in made.items()
-    }
+    return (model.card.mappings if model else {}) | {Modality(name): tuple(classes) for name, classes in made.items()}
 
 
 def set_mapping(study: Study, key: str, modality: Modality, classes: tuple[int, ...]) -> None:

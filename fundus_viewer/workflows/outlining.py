@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -98,9 +99,7 @@ def from_classes(seen: Seen, mappings: Mappings, protocol: Protocol) -> Proposal
     if not chosen and mappings[seen.scan.modality]:
         raise UserError(f"The method found classes 0 to {len(seen.evidence) - 1}; map one of those.")
     classes = class_map(seen.evidence, seen.scan) if seen.class_map is None else seen.class_map
-    proposal = _finished(
-        of_classes(classes, chosen), lesion_probability(seen.evidence, chosen), seen, protocol
-    )
+    proposal = _finished(of_classes(classes, chosen), lesion_probability(seen.evidence, chosen), seen, protocol)
     unconfirmed = () if seen.scan.modality in mappings else (Flag.MAPPING_UNCONFIRMED,)
     return replace(proposal, classes=chosen, flags=proposal.flags + unconfirmed)
 
@@ -123,9 +122,7 @@ def _finished(lesion: Mask, probability: Array, seen: Seen, protocol: Protocol) 
     apart, merges = around_disc(lesion, disc)
     lesion = lesion > apart
     unsure = np.count_nonzero(doubt_map(probability) > 0.4)
-    doubt = round(
-        float(unsure / (np.count_nonzero(probability > 0.5) + unsure + 0.002 * probability.size)), 4
-    )
+    doubt = round(float(unsure / (np.count_nonzero(probability > 0.5) + unsure + 0.002 * probability.size)), 4)
     flags = {
         Flag.TOUCHES_FRAME: touches_frame(lesion, scan.field),
         Flag.TOUCHES_DISC: merges,
@@ -146,11 +143,7 @@ def _steadied(
         visit, field, probability = seen.visit, seen.scan.field, probabilities[seen.visit.id]
         if visit.date and seen.scan.transform is not None:
             shape, outline = probability.shape, corrected.get(visit.id)
-            share = (
-                None
-                if outline is None
-                else unit_range(field.view(outline.view(np.uint8) * np.uint8(255), shape))
-            )
+            share = None if outline is None else unit_range(field.view(outline.view(np.uint8) * np.uint8(255), shape))
             to_reference = np.linalg.solve(seen.scan.transform, field.to_file(shape))
             sightings[visit.id] = Sighting(
                 probability, field.inside(shape), to_reference, visit.date.toordinal(), share
@@ -161,13 +154,11 @@ def _steadied(
 def _joined(series: Sequence[Seen], proposals: list[Proposal]) -> list[Proposal]:
     """Each outline united with the one that the method found at the previous aligned visit."""
     joined, order = list(proposals), [n for n, seen in enumerate(series) if _joinable(seen)]
-    for before, n in zip(order, order[1:], strict=False):
+    for before, n in pairwise(order):
         earlier, scan = series[before].scan, series[n].scan
         assert earlier.transform is not None and scan.transform is not None
         carried = sample_mask(
-            proposals[before].outline,
-            earlier.transform @ np.linalg.inv(scan.transform),
-            scan.field.mask.shape,
+            proposals[before].outline, earlier.transform @ np.linalg.inv(scan.transform), scan.field.mask.shape
         )
         joined[n] = replace(proposals[n], outline=proposals[n].outline | (carried & scan.field.mask))
     return joined

@@ -54,9 +54,7 @@ class Output:
     def claim(self, part: str, paths: Sequence[str]) -> list[Path]:
         """Make these the part's files, before they are written."""
         known = {
-            path
-            for path in paths
-            if self._ledger.execute("SELECT 1 FROM files WHERE path = ?", (path,)).fetchone()
+            path for path in paths if self._ledger.execute("SELECT 1 FROM files WHERE path = ?", (path,)).fetchone()
         }
         self._refuse_foreign(paths, known)
         for stale in self._files(part) - set(paths):
@@ -71,9 +69,7 @@ class Output:
 
     def keep(self, part: str, digest: str) -> bool:
         """Keep a part as it is, if it is whole and up to date."""
-        found = self._ledger.execute(
-            "SELECT 1 FROM parts WHERE part = ? AND digest = ?", (part, digest)
-        ).fetchone()
+        found = self._ledger.execute("SELECT 1 FROM parts WHERE part = ? AND digest = ?", (part, digest)).fetchone()
         if found and all((self.folder / path).exists() for path in self._files(part)):
             self._parts.append(part)
             return True
@@ -95,9 +91,7 @@ class Output:
         """Write the tables from every part's rows, and remove the parts that this run did not have."""
         for path, (name, columns) in zip(self.claim("tables", list(tables)), tables.items(), strict=True):
             write_table(path, columns, self.rows(name))
-        earlier = {
-            part for (part,) in self._ledger.execute("SELECT part FROM files UNION SELECT part FROM parts")
-        }
+        earlier = {part for (part,) in self._ledger.execute("SELECT part FROM files UNION SELECT part FROM parts")}
         for part in earlier - {"tables", *self._parts}:
             self.claim(part, [])
 
@@ -126,7 +120,4 @@ def mask_names(files: Mapping[int, str]) -> dict[int, str]:
         page = re.search(r"#\d+$", path.name)
         return [f"{path.parent / path.stem}{page[0] if page else ''}", str(path)]
 
-    return {
-        key: f"{name}.png"
-        for key, name in distinct({key: choices(file) for key, file in files.items()}).items()
-    }
+    return {key: f"{name}.png" for key, name in distinct({key: choices(file) for key, file in files.items()}).items()}

@@ -33,9 +33,7 @@ def _to_reference(visit: Visit) -> Affine:
     return np.linalg.inv(visit.transform)
 
 
-def align_by_hand(
-    study: Study, visit: Visit, in_reference: Sequence[Point], in_visit: Sequence[Point]
-) -> None:
+def align_by_hand(study: Study, visit: Visit, in_reference: Sequence[Point], in_visit: Sequence[Point]) -> None:
     with _remeasuring(study, visit) as series:
         if series.reference == visit.id:
             raise UserError("This is the reference visit; choose the visit that should be moved onto it.")
@@ -81,9 +79,7 @@ def calibrate_on_mark(study: Study, visit: Visit, ends: tuple[Point, Point]) -> 
 def estimate_scale(study: Study, visit: Visit) -> None:
     series, label = study.series(visit.series), study.disc(visit)
     if not (series.fovea and series.fovea_by_hand and label and label.circle and visit.transform is not None):
-        raise UserError(
-            "The estimate needs the optic disc in view and a fovea that you placed; place the fovea first."
-        )
+        raise UserError("The estimate needs the optic disc in view and a fovea that you placed; place the fovea first.")
     distance = float(np.hypot(*np.subtract(move(visit.transform, series.fovea), label.circle[:2])))
     set_scale(study, visit, 1000 * DISC_TO_FOVEA_MM / max(distance, 1e-3), ScaleSource.ESTIMATED)
 

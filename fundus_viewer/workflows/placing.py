@@ -13,9 +13,7 @@ HINTS = "hints file"
 
 def facts_of(study: Study, visit: Visit) -> Facts:
     series = study.series(visit.series)
-    return Facts(
-        patient=series.patient, eye=series.eye, modality=series.modality, date=visit.date, scale=visit.scale
-    )
+    return Facts(patient=series.patient, eye=series.eye, modality=series.modality, date=visit.date, scale=visit.scale)
 
 
 def place(study: Study, visit: Visit, facts: Facts) -> Visit:
@@ -30,9 +28,7 @@ def place(study: Study, visit: Visit, facts: Facts) -> Visit:
             if old.modality != facts.modality:
                 study.database.rows("DELETE FROM evidence WHERE visit = ?", visit.id)
             series = study.series_for(facts.patient, facts.eye, facts.modality).id
-        visit = study.change(
-            visit, series=series, date=facts.date, scale=facts.scale, log=old.patient is not None
-        )
+        visit = study.change(visit, series=series, date=facts.date, scale=facts.scale, log=old.patient is not None)
         if old.patient is not None:
             history.remeasure(study, series)
         return visit
@@ -44,9 +40,7 @@ def withdraw(study: Study, visit: Visit) -> None:
         series = study.series(visit.series)
         others = [other for other in study.visits(series.id) if other.id != visit.id]
         if series.reference == visit.id:
-            heir = next(
-                (other for other in others if other.transform is not None), others[0] if others else None
-            )
+            heir = next((other for other in others if other.transform is not None), others[0] if others else None)
             rebase(study, series, heir)
         study.change(visit, series=0, alignment=None)
         history.remeasure(study, series.id)
@@ -63,9 +57,7 @@ def rebase(study: Study, series: Series, reference: Visit | None) -> None:
             alignment = visit.alignment.replace(matrix=as_matrix(visit.transform @ np.linalg.inv(to_new)))
         study.change(visit, alignment=alignment)
     if to_new is None:
-        study.change(
-            series, reference=reference and reference.id, fovea=None, fovea_by_hand=False, divider=None
-        )
+        study.change(series, reference=reference and reference.id, fovea=None, fovea_by_hand=False, divider=None)
     else:
         line = series.divider and tuple(move(to_new, end) for end in series.divider)
         study.change(

@@ -74,9 +74,7 @@ def prepare(material: Material, light: bool, progress: Progress = silent) -> tup
     visits = _aligned(series, material.visits, scans, part(progress, 0, 0.5))
 
     unseen = [n for n, visit in enumerate(visits) if visit.id not in material.discs]
-    found = (
-        find_discs([scans[n] for n in unseen], material.disc_model, part(progress, 0.5, 1)) if unseen else []
-    )
+    found = find_discs([scans[n] for n in unseen], material.disc_model, part(progress, 0.5, 1)) if unseen else []
     new_discs = {
         visits[n].id: (
             disc_label(visits[n], masks, scans[n].field, DiscStatus.PROPOSED, DISC_METHOD).replace(
@@ -104,15 +102,10 @@ def record(study: Study, findings: Findings) -> bool:
         if not same_visits or series.reference not in (None, findings.series.reference):
             return False
         study.change(
-            series,
-            reference=findings.series.reference,
-            fovea=series.fovea or findings.series.fovea,
-            log=False,
+            series, reference=findings.series.reference, fovea=series.fovea or findings.series.fovea, log=False
         )
         for stored, found in zip(visits, findings.visits, strict=True):
-            study.change(
-                stored, alignment=stored.alignment or found.alignment, sharpness=found.sharpness, log=False
-            )
+            study.change(stored, alignment=stored.alignment or found.alignment, sharpness=found.sharpness, log=False)
         for label, masks in findings.new_discs.values():
             study.add_disc(label, masks)
         history.remeasure(study, series.id)
@@ -129,9 +122,7 @@ def prepared_scans(study: Study, series: Series, light: bool, progress: Progress
 def find_discs(scans: Sequence[Scan], model: Model | None, progress: Progress = silent) -> list[Mask]:
     method = find_method(DISC_METHOD)
     answers = method.propose(
-        Request(
-            scans, method.parameters(), model, progress=lambda done, _: progress(done, "Finding the disc")
-        )
+        Request(scans, method.parameters(), model, progress=lambda done, _: progress(done, "Finding the disc"))
     )
     return [disc_masks(planes, scan.field) for planes, scan in zip(answers, scans, strict=True)]
 
@@ -148,14 +139,12 @@ def disc_masks(planes: Array, field: Field) -> Mask:
 def disc_label(visit: Visit, masks: Mask, field: Field, status: DiscStatus, reader: str) -> DiscLabel:
     circle = fit_circle(masks[0], field)
     side, crescent_px = side_of(circle, field) if circle else 0, int(np.count_nonzero(masks[1]))
-    return DiscLabel(
-        visit=visit.id, reader=reader, status=status, circle=circle, side=side, crescent_px=crescent_px
-    )
+    return DiscLabel(visit=visit.id, reader=reader, status=status, circle=circle, side=side, crescent_px=crescent_px)
 
 
 def no_lesion_zone(masks: Mask) -> Mask:
     """The disc and its crescent, with a margin for their blurred edge."""
-    both = masks[0] | masks[1]
+    both: Mask = masks[0] | masks[1]
     margin = round(0.03 * max(both[bounds(both)].shape))
     zone, box = np.zeros_like(both), bounds(both, margin)
     if margin:
@@ -178,9 +167,7 @@ def _aligned(series: Series, visits: list[Visit], scans: list[Scan], progress: P
 
     def with_reference(n: int) -> Visit:
         visit = visits[n]
-        alignment = visit.alignment or (
-            Alignment(matrix=IDENTITY) if n == home else align(reference, vessels(n))
-        )
+        alignment = visit.alignment or (Alignment(matrix=IDENTITY) if n == home else align(reference, vessels(n)))
         return visit.replace(alignment=alignment, sharpness=visit.sharpness or vessels(n).sharpness)
 
     done = list(in_threads(with_reference, each(range(len(visits)), progress, "Aligning visits")))
@@ -191,9 +178,7 @@ def _aligned(series: Series, visits: list[Visit], scans: list[Scan], progress: P
             nearest = min(helpers, key=lambda k: abs(k - n))
             step, so_far = align(vessels(nearest), vessels(n)), done[nearest].transform
             if step.matrix and so_far is not None:
-                done[n] = done[n].replace(
-                    alignment=step.replace(matrix=as_matrix(as_affine(step.matrix) @ so_far))
-                )
+                done[n] = done[n].replace(alignment=step.replace(matrix=as_matrix(as_affine(step.matrix) @ so_far)))
     return done
 
 
@@ -204,8 +189,6 @@ def _with_fovea(series: Series, visits: list[Visit], scans: list[Scan], discs: d
         circle = discs[visit.id][0].circle
         if circle and scan.transform is not None:
             back = np.linalg.inv(scan.transform)
-            if place := estimate_fovea(
-                circle, scan.field, series.eye, frame.scale and frame.scale.through(back).mean
-            ):
+            if place := estimate_fovea(circle, scan.field, series.eye, frame.scale and frame.scale.through(back).mean):
                 estimates.append(move(back, place))
     return series.replace(fovea=tuple(np.median(estimates, axis=0).tolist())) if estimates else series

@@ -54,7 +54,7 @@ class Answer:
 
 def run_of(method: AnyMethod, values: Mapping[str, Any], model: Model | None) -> Run:
     parameters = parameters_of(method, values).model_dump(mode="json")
-    return Run(method=method.name, version=method.version, parameters=parameters, model=model and model.hash)
+    return Run(method=method.name, version=method.version, parameters=parameters, model=model.hash if model else None)
 
 
 def choice_of(study: Study, run: Run) -> Choice:
@@ -107,10 +107,7 @@ def compute(task: Task, progress: Progress = silent) -> Answer:
     new_evidence = {findings.visits[n].id: planes for n, planes in zip(unseen, answers, strict=True)}
     evidence = task.evidence | new_evidence
     frames = frames_of(findings.series, findings.visits)
-    seen = [
-        Seen(v, scan, frame, evidence[v.id])
-        for v, scan, frame in zip(findings.visits, scans, frames, strict=True)
-    ]
+    seen = [Seen(v, scan, frame, evidence[v.id]) for v, scan, frame in zip(findings.visits, scans, frames, strict=True)]
     proposals = propose_outlines(seen, task.choice.run, task.choice.mappings, task.protocol, task.corrected)
     for visit, proposal in zip(findings.visits, proposals, strict=True):
         if visit.id in findings.new_discs and proposal.peripapillary.any():
@@ -129,17 +126,13 @@ def ask(choice: Choice, scans: Sequence[Scan], progress: Progress = silent) -> l
             np.rint(255 * np.asarray_chkfinite(planes).clip(0, 1)).astype(np.uint8)
             for planes in method.propose(request)
         ]
-        if len(answers) != len(scans) or any(
-            planes.ndim != 3 or not 0 < len(planes) < 255 for planes in answers
-        ):
+        if len(answers) != len(scans) or any(planes.ndim != 3 or not 0 < len(planes) < 255 for planes in answers):
             raise ValueError("it must give (planes, rows, columns) for each scan")
     except UserError:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
-        raise UserError(
-            f"The method {method.name} failed ({type(error).__name__}: {cause}); try another."
-        ) from error
+        raise UserError(f"The method {method.name} failed ({type(error).__name__}: {cause}); try another.") from error
     return answers
 
 

@@ -63,11 +63,7 @@ def train_to_file(
     with opened(
         source, any_grey(typed) if course.target is Target.DISC else typed, part(training.progress, 0, 0.03)
     ) as (study, problems):
-        taught = (
-            lessons.collect(study, course.target, course.masks, course.boxes, problems)
-            if course.labelled
-            else []
-        )
+        taught = lessons.collect(study, course.target, course.masks, course.boxes, problems) if course.labelled else []
         if problems and not (taught if course.labelled else study.all_series()):
             raise UserError(": ".join(problems[0]))
         if course.labelled:
@@ -99,14 +95,10 @@ def train_on_labels(
         raise UserError("There are no labels to learn from; correct some outlines, or give masks or boxes.")
     split = lessons.split(study, method.target, taught, start) if start else None
     chosen = split.train if split else taught
-    examples = lessons.examples(
-        study, method, each(chosen, part(training.progress, 0, 0.04), "Reading labels"), values
-    )
+    examples = lessons.examples(study, method, each(chosen, part(training.progress, 0, 0.04), "Reading labels"), values)
     model = method.train(examples, parameters_of(method, values), start, training.part(0.04, 0.92))
     seen = sorted({*(start.card.seen if start else ()), *(lesson.fingerprint for lesson in chosen)})
-    model = model.described(
-        parent=start and start.hash, data=in_words(chosen, method.target), seen=tuple(seen)
-    )
+    model = model.described(parent=start and start.hash, data=in_words(chosen, method.target), seen=tuple(seen))
     if not (start and split):
         return Trained(model, None)
     verdict = judge(study, method, start, model, split, part(training.progress, 0.92, 1))
@@ -140,9 +132,7 @@ def vet(study: Study, model: Model, progress: Progress = silent) -> Trained:
     if not (present and taught):
         return Trained(model, None)
     either = present.described(seen=(*present.card.seen, *model.card.seen))
-    verdict = judge(
-        study, method, present, model, lessons.split(study, method.target, taught, either), progress
-    )
+    verdict = judge(study, method, present, model, lessons.split(study, method.target, taught, either), progress)
     return Trained(verdict.model, verdict)
 
 
@@ -164,13 +154,8 @@ def export_job(study: Study, method: AnyMethod, folder: Path, progress: Progress
         ):
             assert example.outline is not None
             file, field = names.file(lesson.patient, lesson.visit), example.scan.field
-            pixels = np.where(np.atleast_3d(field.mask), np.atleast_3d(eight_bit(example.scan.pixels)), 0)[
-                field.box
-            ]
-            files = {
-                file: as_png(pixels.squeeze()),
-                f"masks/{file}": mask_png(example.outline[field.box].copy()),
-            }
+            pixels = np.where(np.atleast_3d(field.mask), np.atleast_3d(eight_bit(example.scan.pixels)), 0)[field.box]
+            files = {file: as_png(pixels.squeeze()), f"masks/{file}": mask_png(example.outline[field.box].copy())}
             row: Row = {
                 "file": file,
                 "patient": names.code("patient", lesson.patient),
@@ -181,9 +166,7 @@ def export_job(study: Study, method: AnyMethod, folder: Path, progress: Progress
         seen = tuple(sorted({*start.card.seen, *(lesson.fingerprint for lesson in chosen)}))
         notes = f"Run this in this folder, then import trained.safetensors in the Train tab:\n\n{command}\n"
         output.write(
-            "job",
-            {"start.safetensors": start.described(seen=seen).to_bytes(), "README.txt": notes.encode()},
-            {},
+            "job", {"start.safetensors": start.described(seen=seen).to_bytes(), "README.txt": notes.encode()}, {}
         )
         output.finish({"visits.csv": ("file", "patient", "modality")})
     return command

@@ -7,15 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from fundus_viewer.imaging.basics import blur
-from fundus_viewer.methods import (
-    Array,
-    ClassParameters,
-    Method,
-    Preset,
-    Request,
-    darkest_first,
-    lesion_contrast,
-)
+from fundus_viewer.methods import Array, ClassParameters, Method, Preset, Request, darkest_first, lesion_contrast
 
 SHAPE = (256, 256)
 ANGLES = np.deg2rad([0, 45, 90, 135])
@@ -88,14 +80,10 @@ def _memberships(features: Array, classes: int) -> Array:
     from skfuzzy import cmeans_predict
 
     points = features.reshape(len(features), -1).astype(np.float32)
-    some = np.ascontiguousarray(
-        points.T[np.random.default_rng(0).choice(points.shape[1], SAMPLES, replace=False)]
-    )
+    some = np.ascontiguousarray(points.T[np.random.default_rng(0).choice(points.shape[1], SAMPLES, replace=False)])
     cv2.setRNGSeed(0)
     until = (cv2.TERM_CRITERIA_MAX_ITER | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
     centres = cv2.kmeans(some, classes, np.empty(0, np.int32), until, 3, cv2.KMEANS_PP_CENTERS)[2]
-    even = np.full(
-        (classes, points.shape[1]), 1 / classes
-    )  # a start, so that numpy's global seed is left alone
+    even = np.full((classes, points.shape[1]), 1 / classes)  # a start, so that numpy's global seed is left alone
     shares = cmeans_predict(points, centres, m=2, error=0, maxiter=2, init=even)[0]
     return np.asarray(shares.reshape(classes, *SHAPE), np.float32)

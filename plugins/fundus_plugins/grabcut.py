@@ -66,19 +66,11 @@ def _graph_cut(image: Array, trimap: Array, keep: Mask | None, remove: Mask | No
     for strokes, label in ((keep, cv2.GC_FGD), (remove, cv2.GC_BGD)):
         if strokes is not None:
             trimap[strokes] = label
-    if (
-        min(np.count_nonzero(trimap & 1), np.count_nonzero(~trimap & 1)) >= 10
-    ):  # each colour model needs samples
+    if min(np.count_nonzero(trimap & 1), np.count_nonzero(~trimap & 1)) >= 10:  # each colour model needs samples
         cv2.setRNGSeed(0)
         colour = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
         cv2.grabCut(
-            colour,
-            trimap,
-            (0, 0, 0, 0),
-            np.zeros((1, 65)),
-            np.zeros((1, 65)),
-            iterations,
-            cv2.GC_INIT_WITH_MASK,
+            colour, trimap, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), iterations, cv2.GC_INIT_WITH_MASK
         )
     return np.asarray(trimap & 1 > 0)
 
@@ -103,9 +95,7 @@ def _guided(scan: Scan, box: tuple[int, int, int, int], prompts: Prompts) -> Arr
     # The disc lies within the box, give or take a careless edge, and fills at least its middle.
     prior = 40 * np.minimum(1.02 - np.maximum(u, v), 0) + 20 * np.minimum(1.1 - np.hypot(u, v), 0)
     prior += 30 * np.maximum(0.55 - np.hypot(u, v), 0)
-    belief = blur(
-        (quick.look(disc_unet.shipped(), scan, window)[0].clip(-6, 6) + prior).astype(np.float32), 1.5
-    )
+    belief = blur((quick.look(disc_unet.shipped(), scan, window)[0].clip(-6, 6) + prior).astype(np.float32), 1.5)
 
     keep, remove = (None if s is None else window.share(s) > 0.2 for s in (prompts.keep, prompts.remove))
     for strokes, sign in ((keep, 1), (remove, -1)):
@@ -113,10 +103,7 @@ def _guided(scan: Scan, box: tuple[int, int, int, int], prompts: Prompts) -> Arr
             belief += sign * 14 * np.minimum(4 * blur(strokes.astype(np.float32), 3), 1)
     likely = belief > 0
     trimap = np.where(likely, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)
-    trimap[(belief > 3) & erode(likely, 2)], trimap[(belief < -3) & ~dilate(likely, 2)] = (
-        cv2.GC_FGD,
-        cv2.GC_BGD,
-    )
+    trimap[(belief > 3) & erode(likely, 2)], trimap[(belief < -3) & ~dilate(likely, 2)] = (cv2.GC_FGD, cv2.GC_BGD)
     middle = np.s_[window.side // 5 : -window.side // 5, window.side // 5 : -window.side // 5]
     image = cv2.morphologyEx(eight_bit(window.view(scan.pixels)), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
     cut = likely.copy()

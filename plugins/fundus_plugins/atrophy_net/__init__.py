@@ -28,9 +28,7 @@ class AtrophyNet(Method[Parameters]):
     def propose(self, request: Request[Parameters]) -> Iterable[Array]:
         from fundus_plugins.atrophy_net.network import predict
 
-        return (
-            predict(request.model or shipped(), scan, request.prompts.click) for scan in request.each_scan()
-        )
+        return (predict(request.model or shipped(), scan, request.prompts.click) for scan in request.each_scan())
 
     def train(
         self, examples: Iterable[Example], parameters: Parameters, start: Model | None, training: Training

@@ -30,7 +30,7 @@ def predict(model: Model, scan: Scan, click: Click | None = None) -> Array:
     if click:
         return _look(model, scan, SIDE, click)[None]
     closer = _look(model, scan, FINE_SIDE if max(scan.field.shape) >= FINE_SIDE else SIDE, turned=True)
-    return np.asarray(closer + resize(_look(model, scan, SIDE), closer.shape))[None] / 2
+    return np.asarray((closer + resize(_look(model, scan, SIDE), closer.shape))[None] / 2)
 
 
 def _look(model: Model, scan: Scan, side: int, click: Click | None = None, turned: bool = False) -> Array:

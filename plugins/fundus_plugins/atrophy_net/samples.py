@@ -30,9 +30,7 @@ def simulated_sample(rng: np.random.Generator) -> Array:
 
 
 def reader_sample(example: Example) -> Array:
-    return np.concatenate(
-        [image_planes(example.scan, SHAPE), click_planes(None, SHAPE), example.targets(SHAPE)]
-    )
+    return np.concatenate([image_planes(example.scan, SHAPE), click_planes(None, SHAPE), example.targets(SHAPE)])
 
 
 def _simulate_click(c: Canvas, planes: Array, target: Array) -> tuple[Array, Click | None]:
@@ -52,9 +50,7 @@ def _simulate_click(c: Canvas, planes: Array, target: Array) -> tuple[Array, Cli
         return target, Click(*point, True)
 
     inside = not lesion.any() or c.chance(0.6)
-    hosts = np.argwhere(
-        (dilate(lesion, 25) & ~lesion if inside else lesion) if lesion.any() else planes[-1] > 0
-    )
+    hosts = np.argwhere((dilate(lesion, 25) & ~lesion if inside else lesion) if lesion.any() else planes[-1] > 0)
     if not len(hosts):
         return target, None
     row, column = c.rng.choice(hosts)

@@ -6,17 +6,7 @@ from functools import cache
 from pydantic import Field
 
 from fundus_resources import WEIGHTS
-from fundus_viewer.methods import (
-    Array,
-    Example,
-    Method,
-    Model,
-    Preset,
-    PresetParameters,
-    Request,
-    Target,
-    Training,
-)
+from fundus_viewer.methods import Array, Example, Method, Model, Preset, PresetParameters, Request, Target, Training
 
 
 @cache
@@ -50,10 +40,7 @@ class DiscUNet(Method[DiscParameters]):
     def propose(self, request: Request[DiscParameters]) -> Iterable[Array]:
         from fundus_plugins.disc_unet.outline import outline_disc
 
-        return (
-            outline_disc(request.model or shipped(), scan, request.parameters.crf)
-            for scan in request.each_scan()
-        )
+        return (outline_disc(request.model or shipped(), scan, request.parameters.crf) for scan in request.each_scan())
 
     def train(
         self, examples: Iterable[Example], parameters: DiscParameters, start: Model | None, training: Training
@@ -62,4 +49,4 @@ class DiscUNet(Method[DiscParameters]):
 
         preset = Preset(start.card.settings["preset"]) if start else parameters.preset
         labelled = [samples.reduced(example) for example in examples if example.outline is not None]
-        return (paper if preset is Preset.PAPER else quick).train(labelled, start, training)
+        return (paper.train if preset is Preset.PAPER else quick.train)(labelled, start, training)

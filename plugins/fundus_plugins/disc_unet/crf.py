@@ -19,10 +19,7 @@ def dense_crf(logits: Array, image: Array) -> Array:
     The appearance kernel is evaluated on a bilateral grid: each pixel is spread over a few grey levels,
     and each level is blurred.
     """
-    unary, grey = (
-        torch.from_numpy(np.ascontiguousarray(logits)),
-        torch.from_numpy(np.ascontiguousarray(image)),
-    )
+    unary, grey = (torch.from_numpy(np.ascontiguousarray(logits)), torch.from_numpy(np.ascontiguousarray(image)))
     grey = (grey - grey.min()) / (grey.max() - grey.min() + 1e-6) * (LEVELS - 1)
     membership = torch.exp(-(grey - torch.arange(LEVELS)[:, None, None]).square().clamp(max=40))
     wide, narrow = ([_gaussian(n, sigma) for n in unary.shape] for sigma in (APPEARANCE_PX, SMOOTHNESS_PX))

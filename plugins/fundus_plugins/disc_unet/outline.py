@@ -22,9 +22,7 @@ def outline_disc(model: Model, scan: Scan, crf: bool) -> Array:
         return np.zeros((2, 8, 8), np.float32)
     hull = np.zeros(region.shape, np.uint8)
     cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(region.view(np.uint8))), 1)
-    disc = np.where(cv2.erode(hull, np.ones((3, 3))) > 0, 1, disc * dilate(hull.view(bool), 2)).astype(
-        np.float32
-    )
+    disc = np.where(cv2.erode(hull, np.ones((3, 3))) > 0, 1, disc * dilate(hull.view(bool), 2)).astype(np.float32)
     crescent = expit(logits[1]) if model.card.settings.get("crescent") else np.zeros_like(disc)
     _, parts = cv2.connectedComponents(((crescent + disc) > 0.5).view(np.uint8))
     crescent *= dilate(np.isin(parts, parts[region]), 1)

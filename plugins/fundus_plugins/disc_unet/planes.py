@@ -24,11 +24,7 @@ def image_planes(image: Array, inside: Mask) -> Array:
     planes[0] = 1.5 * brightness
     planes[1] = 4 * (brightness - blur_within(brightness, inside, 5)) * inside
     if len(channels) == 3:
-        planes[2], planes[3], planes[4] = (
-            3 * (channels[0] - brightness),
-            1.5 * (channels[2] - brightness),
-            inside,
-        )
+        planes[2], planes[3], planes[4] = (3 * (channels[0] - brightness), 1.5 * (channels[2] - brightness), inside)
     planes[5] = inside
     return planes
 

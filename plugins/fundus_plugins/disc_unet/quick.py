@@ -23,10 +23,7 @@ from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_
 from fundus_viewer.methods.interface import Example
 
 BATCH = 8
-SETTINGS: dict[str, Any] = {
-    "preset": "quick",
-    "unet": {"inputs": INPUTS, "outputs": 2, "widths": WIDTHS, "stride": 2},
-}
+SETTINGS: dict[str, Any] = {"preset": "quick", "unet": {"inputs": INPUTS, "outputs": 2, "widths": WIDTHS, "stride": 2}}
 
 
 def look(model: Model, scan: Scan, window: Window) -> Array:
@@ -65,7 +62,7 @@ def train(examples: Sequence[Example], start: Model | None, training: Training) 
         def sample() -> Array:
             if start and rng.random() < 0.1:
                 return simulated_sample(rng)
-            return photograph_sample(chosen[rng.integers(len(chosen))], rng, close=0.65)
+            return photograph_sample(chosen[int(rng.integers(len(chosen)))], rng, close=0.65)
 
         return sample
 
@@ -83,7 +80,7 @@ def train_shipped(photographs: Sequence[Example], steps: int, training: Training
     def sample() -> Array:
         if rng.random() < 0.5:
             return simulated_sample(rng)
-        return photograph_sample(photographs[rng.integers(len(photographs))], rng, close=0.62, disguise=True)
+        return photograph_sample(photographs[int(rng.integers(len(photographs)))], rng, close=0.62, disguise=True)
 
     return _fit(sample, None, steps, 5e-3, 3, training).described(settings=SETTINGS | {"crescent": True})
 
@@ -109,6 +106,4 @@ def _fit(
         return outline_loss(network(batch[:, :INPUTS]), batch[:, -4:-2], batch[:, -2:])
 
     fit(network, [Update(loss, muon_with_adam(network, rate))], draw, BATCH, steps, training)
-    return Model(
-        Card(method="disc-unet", settings=start.card.settings if start else SETTINGS), weights_of(network)
-    )
+    return Model(Card(method="disc-unet", settings=start.card.settings if start else SETTINGS), weights_of(network))

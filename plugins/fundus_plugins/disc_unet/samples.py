@@ -42,15 +42,11 @@ def reduced(example: Example) -> Example:
     def view(mask: Mask | None) -> Mask | None:
         return None if mask is None else field.view(mask.astype(np.float32), shape) > 0.5
 
-    scan = Scan(
-        field.view(example.scan.pixels, shape).copy(), example.scan.modality, Field(field.inside(shape))
-    )
+    scan = Scan(field.view(example.scan.pixels, shape).copy(), example.scan.modality, Field(field.inside(shape)))
     return Example(scan, view(example.outline), view(example.unsure), example.exact)
 
 
-def photograph_sample(
-    example: Example, rng: np.random.Generator, close: float, disguise: bool = False
-) -> Array:
+def photograph_sample(example: Example, rng: np.random.Generator, close: float, disguise: bool = False) -> Array:
     """A random window on a labelled image: a close-up with probability `close`, else a wide one.
 
     With `disguise` it may be given a crescent, a laser image's dark disc, or a frame that cuts it.
@@ -72,21 +68,13 @@ def photograph_sample(
         image, crescent = _disguised(c, image, disc)
     if c.chance(0.4):  # a tilted disc
         rows = round(SIDE * c.between(1, 1.2))
-        taller = (
-            resize(plane, (rows, SIDE))[(rows - SIDE) // 2 :][:SIDE]
-            for plane in (image, disc, crescent, weight)
-        )
+        taller = (resize(plane, (rows, SIDE))[(rows - SIDE) // 2 :][:SIDE] for plane in (image, disc, crescent, weight))
         image, disc, crescent, weight = taller
         inside = resize(inside.astype(np.float32), (rows, SIDE))[(rows - SIDE) // 2 :][:SIDE] > 0.98
     image = image ** rng.uniform(0.85, 1.2, image.shape[2:]).astype(np.float32)
     weight *= inside
     near_disc = blur(disc, 0.5 * np.sqrt(disc.sum()) + 1) > 0.05  # a real crescent may lie there, unlabelled
-    targets = [
-        disc * inside,
-        crescent * inside,
-        weight,
-        weight * np.maximum(crescent, ~near_disc | (disc > 0.5)),
-    ]
+    targets = [disc * inside, crescent * inside, weight, weight * np.maximum(crescent, ~near_disc | (disc > 0.5))]
     return np.concatenate([image_planes(image, inside), targets], dtype=np.float32)
 
 
@@ -113,13 +101,11 @@ def _disguised(c: Canvas, image: Array, disc: Array) -> tuple[Array, Array]:
         shade = c.between(-0.15, 0.35) * c.rng.uniform((0.2, 0.7, 0.7), (1, 1, 1.8)).astype(np.float32)
         image = np.minimum(image * np.exp((halo * (0.3 + c.patches(1.2)))[..., None] * shade), 1)
     if radius > 4 and c.chance(0.35):  # a rim hardly paler than the retina
-        image = (
-            image * np.exp(-c.between(0.05, 0.25) * blur(disc, 0.04 * radius + 0.5) * c.patches(2))[..., None]
-        )
+        image = image * np.exp(-c.between(0.05, 0.25) * blur(disc, 0.04 * radius + 0.5) * c.patches(2))[..., None]
     if c.chance(0.4):  # a darker eye, whose choroid shows
         pattern = c.between(0.02, 0.12) * np.tanh(c.streaks(0.004 * radius + 0.02, 0.5)) * (1 - disc)
         darker = c.between(0, 0.5) * (1 - blur(disc + crescent, 0.05 * radius + 0.5))
-        image = image * np.exp(pattern[..., None] * np.float32([1, 0.5, 0.2]) - darker[..., None])
+        image = image * np.exp(pattern[..., None] * np.array([1, 0.5, 0.2], np.float32) - darker[..., None])
     if c.chance(0.25):
         mix = c.between(0.4, 1)
         laser = mix * image[..., 1] + (1 - mix) * image[..., 0]
@@ -127,9 +113,7 @@ def _disguised(c: Canvas, image: Array, disc: Array) -> tuple[Array, Array]:
             level = np.average(laser, weights=disc) / (
                 np.average(laser, weights=blur(disc, radius) * (1 - disc)) + 0.01
             )
-            dark = blur(disc, radius * c.between(0.02, 0.09) + 0.3) * (
-                np.log(max(level, 1)) + c.between(0.25, 1.6)
-            )
+            dark = blur(disc, radius * c.between(0.02, 0.09) + 0.3) * (np.log(max(level, 1)) + c.between(0.25, 1.6))
             cup = np.clip((laser / (np.average(laser, weights=disc) + 0.01) - 1) * 4, 0, 1) * disc
             laser = laser * np.exp(c.sometimes(0.6, 0.3, 1.5) * cup * blur(disc, radius / 2) ** 2 - dark)
         image = laser.astype(np.float32)

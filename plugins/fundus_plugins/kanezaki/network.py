@@ -40,16 +40,12 @@ def network_of(channels: int) -> nn.Module:
 
 
 def superpixels_of(image: Array, recipe: Recipe) -> Tensor:
-    return torch.from_numpy(
-        slic(image, recipe.superpixels, recipe.compactness, channel_axis=None, start_label=0)
-    )
+    return torch.from_numpy(slic(image, recipe.superpixels, recipe.compactness, channel_axis=None, start_label=0))
 
 
 def majority(labels: Tensor, superpixels: Tensor, count: int) -> Tensor:
     """Give every pixel the commonest of the `count` labels in its superpixel."""
-    votes = torch.bincount(
-        (superpixels * count + labels).flatten(), minlength=(int(superpixels.max()) + 1) * count
-    )
+    votes = torch.bincount((superpixels * count + labels).flatten(), minlength=(int(superpixels.max()) + 1) * count)
     return votes.view(-1, count).argmax(1)[superpixels]
 
 

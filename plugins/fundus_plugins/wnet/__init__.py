@@ -52,6 +52,4 @@ class WNet(Method[WNetParameters]):
         examples = list(examples)
         if start and any(example.outline is not None for example in examples):
             return learn_outlines(examples, start, training)
-        return learn_classes(
-            [e.scan for e in examples], parameters.preset, parameters.classes, start, training
-        )
+        return learn_classes([e.scan for e in examples], parameters.preset, parameters.classes, start, training)

@@ -35,9 +35,7 @@ def soft_ncut(probabilities: Tensor, image: Tensor, affinity: Affinity, pooled: 
         return probabilities.shape[1] - (within / (total + 1e-8)).sum(-1).mean()
 
 
-def _global_sums(
-    probabilities: Tensor, image: Tensor, affinity: Affinity, pooled: bool
-) -> tuple[Tensor, Tensor]:
+def _global_sums(probabilities: Tensor, image: Tensor, affinity: Affinity, pooled: bool) -> tuple[Tensor, Tensor]:
     """Each pixel is shared between its two nearest intensity bins, and the bins are paired instead."""
     p = probabilities.flatten(2)
     place = (image.flatten(2) * (BINS - 1)).expand_as(p)
@@ -76,10 +74,7 @@ def dense_ncut(probabilities: Tensor, image: Tensor, affinity: Affinity) -> Tens
         places = torch.cartesian_prod(*(torch.arange(float(n)) for n in image.shape[2:]))
         squared = (places[:, :1] - places[:, 0]).square() + (places[:, 1:] - places[:, 1]).square()
         weight = weight * (
-            1
-            + affinity.gain
-            * torch.exp(-squared / affinity.sigma_distance**2)
-            * (squared <= affinity.radius**2)
+            1 + affinity.gain * torch.exp(-squared / affinity.sigma_distance**2) * (squared <= affinity.radius**2)
         )
     reach = p @ weight
     return p.shape[1] - ((reach * p).sum(2) / reach.sum(2)).sum(1).mean()

@@ -47,7 +47,8 @@ class Network(nn.Module):
     def __init__(self, unet: dict[str, Any]) -> None:
         super().__init__()
         self.encoder = UNet(**unet)
-        self.decoder = UNet(**unet | {"inputs": unet["outputs"], "outputs": 1})
+        mirrored: dict[str, Any] = unet | {"inputs": unet["outputs"], "outputs": 1}
+        self.decoder = UNet(**mirrored)
         nn.init.zeros_(self.decoder.last[0].get_parameter("bias"))
 
 
@@ -102,9 +103,7 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
 
     def loss(batch: Tensor) -> Tensor:
         logits, mapped = network.encoder(batch[:, :1]), batch[:, 3:].amax((2, 3), keepdim=True) > 0.5
-        lesion, rest = (
-            logits.masked_fill(others, -1e4).logsumexp(1, keepdim=True) for others in (~mapped, mapped)
-        )
+        lesion, rest = (logits.masked_fill(others, -1e4).logsumexp(1, keepdim=True) for others in (~mapped, mapped))
         return outline_loss(lesion - rest, batch[:, 1:2], batch[:, 2:3])
 
     def draw(size: int) -> Tensor:
@@ -112,9 +111,7 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
 
     update = Update(loss, [torch.optim.Adam(network.encoder.parameters(), 3e-3)])
     fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, 200), training)
-    return Model(
-        Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network)
-    )
+    return Model(Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network))
 
 
 def classify(model: Model, scan: Scan) -> Array:
@@ -140,17 +137,13 @@ def _crops(images: Tensor) -> Tensor:
     odds[::2] = 1
     places = torch.multinomial(odds, 1).flatten().tolist()
     corners = (np.clip(np.array(divmod(place, SHAPE[1])) - CROP // 2, 0, SHAPE[0] - CROP) for place in places)
-    return torch.stack(
-        [image[:, y : y + CROP, x : x + CROP] for image, (y, x) in zip(images, corners, strict=True)]
-    )
+    return torch.stack([image[:, y : y + CROP, x : x + CROP] for image, (y, x) in zip(images, corners, strict=True)])
 
 
 @torch.no_grad()
 def _number_from_darkest(encoder: UNet, images: Sequence[Tensor]) -> None:
     shares = [encoder(image[None].float())[0].softmax(0) for image in images]
-    light = torch.stack(
-        [(share * image).sum((1, 2)) for share, image in zip(shares, images, strict=True)]
-    ).sum(0)
+    light = torch.stack([(share * image).sum((1, 2)) for share, image in zip(shares, images, strict=True)]).sum(0)
     order = (light / torch.stack(shares).sum((0, 2, 3))).argsort()
     for parameter in encoder.last.parameters():
         parameter.copy_(parameter[order])
