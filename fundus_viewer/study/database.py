@@ -43,6 +43,8 @@ class Database:
         if version > FORMAT_VERSION:
             raise UserError("This study was saved by a newer Fundus Viewer; update the program to open it.")
         if version == 0:
+            if self.value("SELECT count(*) FROM sqlite_master"):
+                raise UserError(f"{self._path} is not a Fundus Viewer study; choose another folder.")
             schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
             with self._explained():
                 self._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")

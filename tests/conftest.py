@@ -1,0 +1,66 @@
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from fundus_viewer.cli import main
+from fundus_viewer.simulation.folders import write_series
+from fundus_viewer.study.store import Study
+from fundus_viewer.workflows import analysing
+from tests.helpers import write
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    os.environ.update({f"XDG_{name}": str(home / name) for name in ("CONFIG_HOME", "CACHE_HOME", "DATA_HOME", "DOCUMENTS_DIR")})
+    os.environ.pop("FUNDUS_VIEWER_TRACEBACK", None)
+
+
+@pytest.fixture(scope="session")
+def eye(tmp_path_factory):
+    """Four simulated visits as files, with true masks and their analysis. Tests only read it."""
+    root = tmp_path_factory.mktemp("eye")
+    visits = write_series(root / "images", "P1", visits=4, size=384)
+    for n, visit in enumerate(visits, 1):
+        write(root / "masks" / f"visit_{n:02}.png", (visit.lesion > 0.5).astype("uint8") * 255)
+    analysing.analyse(root / "images", root / "out", analysing.Options(reports=False))
+    return SimpleNamespace(images=root / "images", masks=root / "masks", out=root / "out", visits=visits)
+
+
+@pytest.fixture
+def images(eye, tmp_path):
+    return shutil.copytree(eye.images, tmp_path / "images")
+
+
+@pytest.fixture
+def analysed(eye, tmp_path):
+    """A copy of the eye's study, open."""
+    with Study(shutil.copytree(eye.out / "study", tmp_path / "study"), "Reader A") as study:
+        yield study
+
+
+@pytest.fixture
+def study(tmp_path):
+    with Study(tmp_path / "empty", "Reader A", create=True) as study:
+        yield study
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command, check its exit status, and give all that it printed."""
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        printed = "".join(capsys.readouterr())
+        assert stop.value.code == status, printed
+        assert "unexpectedly" not in printed
+        return printed
+
+    return run

@@ -1,0 +1,143 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from fundus_viewer.errors import UserError
+from fundus_viewer.imaging.basics import dilate
+from fundus_viewer.learning.loop import Update, fit
+from fundus_viewer.learning.training import Device
+from fundus_viewer.measures.series import measure_series
+from fundus_viewer.methods import Card, Model, Target, Training
+from fundus_viewer.methods.registry import find_method
+from fundus_viewer.progress import silent
+from fundus_viewer.study import history
+from fundus_viewer.study.flags import Flag
+from fundus_viewer.workflows import choosing, errands, lessons, models, proposing, training
+from fundus_viewer.workflows.lessons import Scope
+from tests.helpers import add_visit, read, rows, write
+
+ATROPHY_NET = find_method("atrophy-net")
+NEW = Model(Card(method="atrophy-net"), {})
+PRESENT = {Device.CUDA: torch.cuda.is_available(), Device.MPS: torch.mps.is_available()}
+
+
+def correct(study, outlines):
+    for visit, outline in zip(study.all_visits(), outlines, strict=False):
+        history.edit(study, visit, study.reading(visit), outline, "brush")
+
+
+def generous(eye):
+    """A reader who outlines further out than the model."""
+    return [dilate(visit.lesion > 0.5, 3) for visit in eye.visits]
+
+
+def tuned(study, epochs, method=ATROPHY_NET, start=None):
+    taught = lessons.in_study(study, Target.ATROPHY)
+    return training.train_on_labels(study, method, taught, start or method.shipped_model(), {}, Training(epochs))
+
+
+def test_corrections_make_a_better_model_that_can_be_adopted_and_rolled_back(analysed, eye):
+    correct(analysed, generous(eye)[:3])
+    series, last = analysed.all_series()[0], analysed.all_visits()[3]
+    verdict = tuned(analysed, 15).verdict
+    assert (verdict.recommended, verdict.scope, verdict.model.card.parent) == (True, Scope.VISITS, ATROPHY_NET.shipped_model().hash)
+    assert "this eye alone" in verdict.text
+    corrected = [analysed.reading(visit) for visit in analysed.all_visits()[:3]]
+    for model in (verdict.model, None):
+        models.adopt(analysed, "atrophy-net", model)
+        errands.update_all(analysed, False, silent)
+        assert analysed.run(analysed.reading(last).run).model == (model or ATROPHY_NET.shipped_model()).hash
+        assert [analysed.reading(visit) for visit in analysed.all_visits()[:3]] == corrected
+        assert (Flag.MIXED_METHODS in measure_series(analysed, series).flags) == bool(model)
+
+
+@pytest.mark.parametrize("spoil", [np.logical_not, lambda mask: np.roll(mask, 150, axis=0)])
+def test_a_model_from_wrong_labels_is_rejected(spoil, analysed, eye, cli, tmp_path):
+    truths = [visit.lesion > 0.5 for visit in eye.visits]
+    correct(analysed, truths)
+    split = lessons.split(analysed, Target.ATROPHY, lessons.in_study(analysed, Target.ATROPHY), NEW)
+    held = [lesson.visit.id for lesson in split.test]
+    correct(analysed, [truth if n in held else spoil(truth) for n, truth in enumerate(truths, 1)])
+    assert "did not beat" in cli("train", "atrophy", analysed.folder, "--out", tmp_path / "m", "--epochs", 10, status=1)
+    assert not (tmp_path / "m").exists()
+
+
+def test_one_image_without_lesion_trains_and_is_only_a_preview(analysed):
+    correct(analysed, [np.zeros((384, 384), bool)])
+    verdict = tuned(analysed, 2).verdict
+    assert (verdict.scope, verdict.recommended) == (Scope.PREVIEW, False)
+
+
+def test_the_split_is_never_redrawn_and_never_tests_on_what_was_learned(study):
+    def held(taught, start=NEW):
+        return {lesson.patient for lesson in lessons.split(study, Target.ATROPHY, taught, start).test}
+
+    taught = [lessons.Lesson(add_visit(study, patient), patient) for patient in "ABCDEFGHIJKL"]
+    first = held(taught[:6])
+    assert len(first) == 2
+    assert held(taught[::-1]) & set("ABCDEF") == first
+    known = next(lesson for lesson in taught if lesson.patient in first)
+    assert known.patient not in held(taught, NEW.described(seen=(known.fingerprint,)))
+
+
+def test_a_wnet_is_fine_tuned_through_its_mapping(analysed, eye):
+    wnet = find_method("wnet")
+    start = training.train_without_labels(analysed, wnet, None, {}, Training(30)).model
+    proposing.propose(analysed, series := analysed.all_series()[0], choosing.choose(analysed, [series], model=start))
+    correct(analysed, generous(eye))
+    assert tuned(analysed, 40, wnet, training.present_model(analysed, wnet, series.id)).verdict.better
+
+
+def test_a_job_travels_without_identifiers_and_its_model_comes_back(analysed, eye, cli, tmp_path, monkeypatch):
+    correct(analysed, generous(eye))
+    command = training.export_job(analysed, ATROPHY_NET, job := tmp_path / "job")
+    assert len(rows(job / "visits.csv")) == 3
+    named = " ".join(str(path.relative_to(job)) for path in job.rglob("*")) + (job / "visits.csv").read_text()
+    assert not any(word in named for word in ("P1", "visit_0", "2021-"))
+    monkeypatch.chdir(job)
+    cli(*command.split()[1:], "--epochs", 15)
+    verdict = training.vet(analysed, Model.load(job / "trained.safetensors")).verdict
+    assert (verdict.images, verdict.recommended) == (1, True)
+
+
+def test_training_refuses_what_it_cannot_do(eye, images, cli, tmp_path):
+    assert "no labels" in cli("train", "atrophy", images, "--out", tmp_path / "m", status=2)
+    assert "is no model" in cli("train", "wnet", images, "--out", images / "visit_01.png", status=2)
+    write(tmp_path / "small/visit_01.png", read(eye.masks / "visit_01.png")[::2])
+    assert "384 × 192" in cli("train", "atrophy", images, "--masks", tmp_path / "small", "--out", tmp_path / "m", status=2)
+    for device in (device for device, present in PRESENT.items() if not present):
+        assert f"no {device} device" in cli("train", "wnet", images, "--out", tmp_path / "m", "--device", device, status=2)
+
+
+def test_the_batch_is_halved_when_memory_runs_out():
+    network, sizes = torch.nn.Linear(1, 1), []
+
+    def loss(batch):
+        sizes.append(len(batch))
+        if len(batch) > limit:
+            raise torch.OutOfMemoryError
+        return network(batch).mean()
+
+    updates, limit = [Update(loss, [torch.optim.SGD(network.parameters(), 0.1)])], 2
+    fit(network, updates, lambda size: torch.ones(size, 1), 8, 2, Training())
+    assert sizes == [8, 4, 2, 2]
+    limit = 0
+    with pytest.raises(UserError, match="too little memory"):
+        fit(network, updates, lambda size: torch.ones(size, 1), 8, 2, Training())
+
+
+@pytest.mark.parametrize("device", [pytest.param(d, marks=pytest.mark.skipif(not p, reason=f"no {d} device")) for d, p in PRESENT.items()])
+@pytest.mark.parametrize("kind", ["wnet", "atrophy", "disc"])
+def test_a_graphics_card_trains_as_well_as_the_processor(device, kind, eye, cli, tmp_path):
+    labels = shutil.copytree(eye.masks, tmp_path / "labels")
+    for path, visit, wide in zip(sorted(labels.iterdir()), eye.visits, generous(eye), strict=True):
+        write(path, {"wnet": visit.lesion > 0.5, "atrophy": wide, "disc": visit.disc > 0.5}[kind].astype("uint8") * 255)
+    scores = []
+    for where in ("cpu", device):
+        model, out = tmp_path / f"{where}.safetensors", tmp_path / where
+        cli("train", kind, eye.images, "--out", model, "--device", where, "--epochs", 100, *["--masks", labels] * (kind != "wnet"))
+        cli("disc" if kind == "disc" else "analyse", eye.images, "--out", out, "--model", model)
+        scores.append(float(cli("evaluate", out / "masks", labels).split()[1]))
+    assert scores[1] == pytest.approx(scores[0], abs=0.05)
