@@ -9,13 +9,37 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
+from functools import cache
+
+import cv2
+import numpy as np
+
+from fundus_viewer.simulation.folders import write_series
 
 DATA = Path(os.environ.get("FUNDUS_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 _SCRATCH = tempfile.TemporaryDirectory()
 
 
 def scratch() -> Path:
     return Path(tempfile.mkdtemp(dir=_SCRATCH.name))
+
+
+@cache
+def series_of(visits: int, size: int) -> Path:
+    """A simulated eye's files. Large ones are enlarged from 768 pixels, with fresh grain."""
+    write_series(folder := scratch(), visits=visits, size=min(size, 768), years=min(visits / 2, 6))
+    for path in folder.glob("*.png") if size > 768 else ():
+        image = cv2.resize(cv2.imread(str(path), 0), (size, size), interpolation=cv2.INTER_CUBIC)
+        cv2.imwrite(str(path), cv2.add(image, np.random.default_rng(0).integers(0, 6, image.shape, np.uint8) * (image > 0)))
+    sheet = folder / "visits.csv"
+    sheet.write_text(sheet.read_text().replace("11.45833", f"{8800 / size:.5f}"))
+    return folder
 
 
 def rows(path: Path) -> list[dict[str, str]]:
@@ -35,12 +59,10 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def process(*arguments: object) -> tuple[float, float]:
     """Seconds and peak MB of a fresh Python process."""
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        print(f"(exit status {os.waitstatus_to_exitcode(status)})")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    # A child's peak starts from its parent's, so a small process stands between.
+    printed = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, sys.executable, *map(str, arguments)])
+    took, peak = map(float, printed.split()[-2:])
+    return took, peak
 
 
 def command(*arguments: object) -> tuple[float, float]:

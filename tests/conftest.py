@@ -1,15 +1,18 @@
 import os
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from fundus_viewer.cli import main
+from fundus_viewer.methods.registry import installed
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows import analysing
-from tests.helpers import write
+from tests.helpers import examples, write
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -18,7 +21,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _private_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    os.environ.update({f"XDG_{name}": str(home / name) for name in ("CONFIG_HOME", "CACHE_HOME", "DATA_HOME", "DOCUMENTS_DIR")})
+    os.environ.update(
+        {f"XDG_{name}": str(home / name) for name in ("CONFIG_HOME", "CACHE_HOME", "DATA_HOME", "DOCUMENTS_DIR")}
+    )
     os.environ.pop("FUNDUS_VIEWER_TRACEBACK", None)
 
 
@@ -64,3 +69,27 @@ def cli(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _strangers_package(tmp_path_factory):
+    """The docs' example as a package of its own, with a method that raises and one that is not there."""
+    source, site = tmp_path_factory.mktemp("otsu"), tmp_path_factory.mktemp("site")
+    faulty = (
+        '\n\nclass Faulty(Otsu):\n    name = title = "faulty"\n\n'
+        "    def propose(self, request):\n        return 1 / 0\n"
+    )
+    (source / "otsu_method.py").write_text(examples("writing-a-method.md", "python")[0] + faulty)
+    others = 'faulty = "otsu_method:Faulty"\nabsent = "no_such_module:Method"\notsu ='
+    (source / "pyproject.toml").write_text(examples("writing-a-method.md", "toml")[0].replace("otsu =", others))
+    pip = sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation"
+    subprocess.run([*pip, "--target", site, source], check=True)
+    return site
+
+
+@pytest.fixture
+def strangers(_strangers_package, monkeypatch):
+    monkeypatch.syspath_prepend(_strangers_package)
+    installed.cache_clear()
+    yield
+    installed.cache_clear()

@@ -1,5 +1,6 @@
 import csv
 import datetime
+import re
 from pathlib import Path
 
 import cv2
@@ -51,10 +52,17 @@ def add_visit(study, patient="P", day=0, shape=(64, 64), matrix=IDENTITY, um=100
     """A visit of noise that is aligned already, for tests that need no method."""
     pixels = noise(len(study.all_visits()), shape)
     study.pixels.add(pixels, hash_of(pixels))
-    visit = Visit(series=0, file=f"{patient}/{day}.png", pixels=hash_of(pixels), shape=shape, alignment=Alignment(matrix=matrix))
+    visit = Visit(
+        series=0, file=f"{patient}/{day}.png", pixels=hash_of(pixels), shape=shape, alignment=Alignment(matrix=matrix)
+    )
     date = datetime.date(2020, 1, 1) + datetime.timedelta(day)
     facts = Facts(patient=patient, eye=Eye.OD, modality=Modality.NIR, date=date, scale=Scale.square(um))
     visit = placing.place(study, study.database.insert(visit), facts)
     series = study.series(visit.series)
     study.change(series, reference=series.reference or visit.id)
     return visit
+
+
+def examples(page, language):
+    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)

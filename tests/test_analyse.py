@@ -23,7 +23,9 @@ def analyse(cli, tmp_path):
 
 
 def edit_sheet(folder, old, new):
-    (folder / "visits.csv").write_text((folder / "visits.csv").read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    (folder / "visits.csv").write_text(
+        (folder / "visits.csv").read_text(encoding="utf-8").replace(old, new), encoding="utf-8"
+    )
 
 
 def test_a_series_gets_its_true_areas_growth_and_alignment(eye):
@@ -32,10 +34,19 @@ def test_a_series_gets_its_true_areas_growth_and_alignment(eye):
     (growth,) = rows(eye.out / "growth.csv")
     assert float(growth["sqrt_mm_per_year"]) == pytest.approx(0.33, rel=0.06)
     assert (growth["visits"], growth["visits_used"], growth["visits_signed"]) == ("4", "4", "0")
-    for row, placed, visit in zip(rows(eye.out / "measurements.csv"), rows(eye.out / "alignment.csv"), eye.visits, strict=True):
+    for row, placed, visit in zip(
+        rows(eye.out / "measurements.csv"), rows(eye.out / "alignment.csv"), eye.visits, strict=True
+    ):
         assert (read(eye.out / row["mask"]) == 255).sum() == int(row["area_px"])
-        assert (row["method"], row["status"], row["scale_source"], row["classes"]) == ("atrophy-net", "proposed", "sheet", "")
-        assert [float(placed[k]) for k in ("a", "b", "tx", "c", "d", "ty")] == pytest.approx(visit.transform[:2].ravel(), abs=0.3)
+        assert (row["method"], row["status"], row["scale_source"], row["classes"]) == (
+            "atrophy-net",
+            "proposed",
+            "sheet",
+            "",
+        )
+        assert [float(placed[k]) for k in ("a", "b", "tx", "c", "d", "ty")] == pytest.approx(
+            visit.transform[:2].ravel(), abs=0.3
+        )
 
 
 def test_evaluate(eye, cli, tmp_path):
@@ -71,8 +82,17 @@ def test_other_encodings_give_the_same_areas(suffix, eye, images, analyse):
 
 def test_bad_files_are_named_and_the_rest_completes(eye, images, analyse):
     whole = (images / "visit_01.png").read_bytes()
-    bad = {"cut.png": whole[:5000], "empty.jpg": b"", "text.tif": b"hello", "x.dcm": b"1" * 500, "x.vol": b"HSF", "x.e2e": b"CM"}
-    for name, content in (bad | {"Thumbs.db": b"x", "._visit_01.png": b"x", "notes.xml": b"<a/>", "P1_OCT_1.png": whole}).items():
+    bad = {
+        "cut.png": whole[:5000],
+        "empty.jpg": b"",
+        "text.tif": b"hello",
+        "x.dcm": b"1" * 500,
+        "x.vol": b"HSF",
+        "x.e2e": b"CM",
+    }
+    for name, content in (
+        bad | {"Thumbs.db": b"x", "._visit_01.png": b"x", "notes.xml": b"<a/>", "P1_OCT_1.png": whole}
+    ).items():
         (images / name).write_bytes(content)
     printed = analyse(images, status=1)
     assert sorted(column(analyse.out / "problems.csv", "file")) == sorted(bad)
@@ -120,7 +140,9 @@ def test_a_second_run_computes_only_what_changed(eye, images, analyse, monkeypat
     hidden = (images / "visit_04.png").rename(images / ".later")
     analyse(images, status=1)
     asked, ask = [], proposing.ask
-    monkeypatch.setattr(proposing, "ask", lambda choice, scans, *rest: asked.append(len(scans)) or ask(choice, scans, *rest))
+    monkeypatch.setattr(
+        proposing, "ask", lambda choice, scans, *rest: asked.append(len(scans)) or ask(choice, scans, *rest)
+    )
     hidden.rename(images / "visit_04.png")
     analyse(images)
     analyse(images)
@@ -177,7 +199,12 @@ def test_folders_named_for_an_eye_are_no_patients(eye, cli, tmp_path):
         write(tmp_path / "in" / folder / "1.png", read(eye.images / f"visit_0{n}.png"))
     cli("import", tmp_path / "in", "--study", tmp_path / "study", "--modality", "NIR")
     with Study(tmp_path / "study") as study:
-        assert [(s.patient, s.eye) for s in study.all_series()] == [("A", "OD"), ("B", "OD"), ("x/first", None), ("y/first", None)]
+        assert [(s.patient, s.eye) for s in study.all_series()] == [
+            ("A", "OD"),
+            ("B", "OD"),
+            ("x/first", None),
+            ("y/first", None),
+        ]
 
 
 def test_a_locked_protocol_allows_no_other_method(analysed, analyse):
@@ -205,7 +232,9 @@ def test_bad_options_do_nothing(options, cause, eye, analyse):
 
 def test_the_command_line_needs_no_qt_and_its_help_no_numpy(eye, tmp_path):
     def modules_after(*arguments):
-        code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import fundus_viewer.cli as c; c.main()"
+        code = (
+            "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import fundus_viewer.cli as c; c.main()"
+        )
         return set(subprocess.check_output([sys.executable, "-c", code, *map(str, arguments)], text=True).split())
 
     assert "numpy" not in modules_after("--help")

@@ -34,14 +34,19 @@ def test_local_workers_give_the_same_measures(cohort, cli, tmp_path):
 
 
 def test_a_scheduler_survives_a_killed_worker(cohort, tmp_path):
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster):
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster),
+    ):
         victims = [cluster.workers[0].process.process._process]
 
         def progress(_, stage):
             if stage.startswith("Analysed 1 "):
                 victims.pop().kill()
 
-        analysing.analyse(cohort / "in", tmp_path, analysing.Options(reports=False, scheduler=cluster.scheduler_address), progress)
+        analysing.analyse(
+            cohort / "in", tmp_path, analysing.Options(reports=False, scheduler=cluster.scheduler_address), progress
+        )
     assert not victims
     same_measures(tmp_path, cohort)
 

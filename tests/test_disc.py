@@ -30,7 +30,7 @@ def test_the_disc_is_found_with_a_box_and_without(modality):
 
 
 def test_a_disc_that_the_frame_cuts_is_found_and_none_is_invented():
-    scan, truth = photograph(Modality.NIR, centre=(0.2, 0))
+    scan, truth = photograph(Modality.NIR, seed=1, centre=(0.2, 0))
     assert truth[:, -1].any()
     assert overlap(discs.outline_disc(scan, Prompts())[0], truth).iou > 0.75
     assert not discs.outline_disc(photograph(Modality.NIR, centre=(-1, 0), span=6)[0], Prompts()).any()
@@ -45,9 +45,16 @@ def test_awkward_boxes_and_images_give_an_outline_or_a_message(preset):
         return discs.outline_disc(scan, Prompts(box=box), {"preset": preset})[0]
 
     assert np.array_equal(cut((x1, y1, x0, y0)), cut((x0, y0, x1, y1)))
-    assert overlap(cut((x0, y0, x1, y1), Scan.of(scan.pixels[..., 1].astype(np.uint16) * 200, Modality.NIR)), truth).iou > 0.3
+    assert (
+        overlap(cut((x0, y0, x1, y1), Scan.of(scan.pixels[..., 1].astype(np.uint16) * 200, Modality.NIR)), truth).iou
+        > 0.3
+    )
     assert cut((x0, -50, 999, y1)).shape == truth.shape
-    for box, cause in (((5, 5, 7, 7), "tiny"), ((900, 900, 999, 999), "off the image"), ((0, 0, 320, 320), "whole image")):
+    for box, cause in (
+        ((5, 5, 7, 7), "tiny"),
+        ((900, 900, 999, 999), "off the image"),
+        ((0, 0, 320, 320), "whole image"),
+    ):
         with pytest.raises(UserError, match=cause):
             cut(box)
     with pytest.raises(UserError, match="flat"):

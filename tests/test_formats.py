@@ -21,7 +21,11 @@ def dicom(path, pixels=PIXELS, syntax=uid.ExplicitVRLittleEndian, encoded=None, 
     data = pydicom.Dataset()
     data.set_pixel_data(pixels, "MONOCHROME2", 8)
     data.file_meta.TransferSyntaxUID = syntax
-    usual = {"SOPClassUID": uid.OphthalmicPhotography8BitImageStorage, "Modality": "OP", "SpecificCharacterSet": "ISO_IR 100"}
+    usual = {
+        "SOPClassUID": uid.OphthalmicPhotography8BitImageStorage,
+        "Modality": "OP",
+        "SpecificCharacterSet": "ISO_IR 100",
+    }
     for tag, value in (usual | {"SeriesDescription": "Volume IR"} | tags).items():
         setattr(data, tag, value)
     if encoded:
@@ -52,7 +56,9 @@ def test_real_device_files(name, patient, date, um):
 
 @needs_data
 def test_an_accent_in_a_vol_file(tmp_path):
-    (tmp_path / "a.vol").write_bytes((DATA / "devices/spectralis_disc.vol").read_bytes().replace(b"01234\0", b"Pe\xf1a\0\0", 1))
+    (tmp_path / "a.vol").write_bytes(
+        (DATA / "devices/spectralis_disc.vol").read_bytes().replace(b"01234\0", b"Pe\xf1a\0\0", 1)
+    )
     assert read_images(tmp_path / "a.vol")[0][1].patient == "Peña"
 
 
@@ -65,14 +71,18 @@ def test_dicom_facts_and_no_extension(tmp_path):
     assert (facts.scale.x, facts.scale.y) == (5, 10)
 
 
-@pytest.mark.parametrize("tags", [{}, {"PixelSpacing": [1, 1]}, {"PixelSpacing": [0.01, 0.01], "HorizontalFieldOfView": 200}])
+@pytest.mark.parametrize(
+    "tags", [{}, {"PixelSpacing": [1, 1]}, {"PixelSpacing": [0.01, 0.01], "HorizontalFieldOfView": 200}]
+)
 def test_no_scale_is_assumed(tags, tmp_path):
     ((_, facts),) = read_images(dicom(tmp_path / "a.dcm", **{"HorizontalFieldOfView": 30} | tags))
     assert (facts.scale, facts.eye, facts.date) == (None, None, None)
 
 
 def test_monochrome1_is_inverted(tmp_path):
-    assert np.array_equal(read_images(dicom(tmp_path / "a.dcm", 255 - PIXELS, PhotometricInterpretation="MONOCHROME1"))[0][0], PIXELS)
+    assert np.array_equal(
+        read_images(dicom(tmp_path / "a.dcm", 255 - PIXELS, PhotometricInterpretation="MONOCHROME1"))[0][0], PIXELS
+    )
 
 
 @pytest.mark.parametrize(("syntax", "kind"), [(uid.JPEGBaseline8Bit, "JPEG"), (uid.JPEG2000Lossless, "JPEG2000")])
@@ -95,12 +105,23 @@ def test_oct_in_dicom_is_passed_over(tmp_path):
 def test_xml_gives_each_series_its_own_eye_and_claims_its_pictures(tmp_path):
     def image(kind, name):
         write(tmp_path / name, noise(len(name)))
-        scale = "<OphthalmicAcquisitionContext><ScaleX>0.0113</ScaleX><ScaleY>0.0113</ScaleY></OphthalmicAcquisitionContext>"
-        return f"<Image><ImageType><Type>{kind}</Type></ImageType>{scale}<ImageData><ExamURL>file:///C:\\x\\{name}</ExamURL></ImageData></Image>"
+        scale = (
+            "<OphthalmicAcquisitionContext><ScaleX>0.0113</ScaleX><ScaleY>0.0113</ScaleY>"
+            "</OphthalmicAcquisitionContext>"
+        )
+        return (
+            f"<Image><ImageType><Type>{kind}</Type></ImageType>{scale}"
+            f"<ImageData><ExamURL>file:///C:\\x\\{name}</ExamURL></ImageData></Image>"
+        )
 
-    series = "".join(f"<Series><Laterality>{side}</Laterality>{image('LOCALIZER', f'l{side}.tif')}{image('OCT', f'o{side}.tif')}</Series>" for side in ("R", "L", ""))
+    series = "".join(
+        f"<Series><Laterality>{side}</Laterality>{image('LOCALIZER', f'l{side}.tif')}{image('OCT', f'o{side}.tif')}</Series>"
+        for side in ("R", "L", "")
+    )
     date = "<StudyDate><Date><Year>2020</Year><Month>3</Month><Day>4</Day></Date></StudyDate>"
-    (tmp_path / "e.xml").write_text(f"<HEDX><BODY><Patient><PatientID>007</PatientID><Study>{date}{series}</Study></Patient></BODY></HEDX>")
+    (tmp_path / "e.xml").write_text(
+        f"<HEDX><BODY><Patient><PatientID>007</PatientID><Study>{date}{series}</Study></Patient></BODY></HEDX>"
+    )
     assert find_input(tmp_path).files == ["e.xml"]
     found = [(f.patient, f.eye, str(f.date), f.modality, f.scale.x) for _, f in read_images(tmp_path / "e.xml")]
     assert found == [("007", eye, "2020-03-04", "NIR", 11.3) for eye in ("OD", "OS", None)]
@@ -119,9 +140,13 @@ def e2e(items):
 
 def test_e2e_gives_every_series_and_assumes_nothing(tmp_path):
     picture = struct.pack("<5I", PIXELS.size, 33620481, PIXELS.size, *PIXELS.shape) + PIXELS.tobytes()
-    infrared = struct.pack("<2I", 2, 32) + b"".join(text.encode("utf-16-le").ljust(32, b"\0") for text in ("Infra-Red", "IR"))
+    infrared = struct.pack("<2I", 2, 32) + b"".join(
+        text.encode("utf-16-le").ljust(32, b"\0") for text in ("Infra-Red", "IR")
+    )
     patient = struct.pack("<31s66sI1s25s", b"", b"", 0, b"F", "Peña".encode("latin1"))
-    content = e2e([(-1, 9, patient), (1, 11, bytes(14) + b"L"), (1, 9007, infrared), (1, 2**30, picture), (2, 2**30, picture)])
+    content = e2e(
+        [(-1, 9, patient), (1, 11, bytes(14) + b"L"), (1, 9007, infrared), (1, 2**30, picture), (2, 2**30, picture)]
+    )
     (tmp_path / "a.e2e").write_bytes(content)
     found = read_images(tmp_path / "a.e2e")
     assert [(f.patient, f.eye, f.modality, f.date, f.scale) for _, f in found] == [

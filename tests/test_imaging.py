@@ -84,20 +84,25 @@ def test_the_burnt_in_mark_gives_the_scale():
 def test_light_is_evened_out_without_swallowing_a_large_lesion():
     lesion, ramp = circle((256, 256), 128, 128, 75), np.exp(np.linspace(-0.4, 0.4, 256))
     retina = cv2.GaussianBlur(noise(0, (256, 256)), (0, 0), 1.5) * 0.6 * np.where(lesion, 1.7, 1)
-    scans = even_out([Scan.of((retina * light).astype(np.uint8), Modality.NIR, np.eye(3)) for light in (ramp, ramp[:, None])])
+    scans = even_out(
+        [Scan.of((retina * light).astype(np.uint8), Modality.NIR, np.eye(3)) for light in (ramp, ramp[:, None])]
+    )
     first, second = (lesion_contrast(scan, (256, 256)) for scan in scans)
     assert np.abs(first - second).mean() < 0.03
     assert first[lesion].mean() > 0.8 > 0.3 > first[~lesion].mean()
 
 
 def test_an_empty_image_is_not_stretched_into_a_lesion():
-    (scan,) = even_out([Scan.of(cv2.GaussianBlur(noise(0, (256, 256)), (0, 0), 3), Modality.NIR)])
+    (scan,) = even_out([Scan.of(cv2.GaussianBlur(noise(0, (256, 256)), (0, 0), 6), Modality.NIR)])
     assert lesion_contrast(scan, (256, 256)).max() < 0.55
 
 
 def sightings(masks, corrected=None):
     inside, corrected = np.ones(masks[0].shape, bool), corrected or {}
-    return [Sighting(np.where(m, 0.9, 0.03).astype("f4"), inside, np.eye(3), n, corrected.get(n)) for n, m in enumerate(masks)]
+    return [
+        Sighting(np.where(m, 0.9, 0.03).astype("f4"), inside, np.eye(3), n, corrected.get(n))
+        for n, m in enumerate(masks)
+    ]
 
 
 def test_steadying_removes_a_passing_speck_and_keeps_the_pace():

@@ -45,10 +45,18 @@ def many_images(tmp_path_factory):
 
 @pytest.mark.parametrize("seed", range(KILLS))
 def test_a_killed_process_leaves_the_study_whole(seed, eye, many_images, tmp_path):
-    folder, kind, chance = Path(shutil.copytree(eye.out / "study", tmp_path / "study")), KINDS[seed % 5], random.Random(seed)
+    folder, kind, chance = (
+        Path(shutil.copytree(eye.out / "study", tmp_path / "study")),
+        KINDS[seed % 5],
+        random.Random(seed),
+    )
     with Study(folder) as study:
         history.edit(study, study.visit(2), study.reading(study.visit(2)), stroke(999), "brush")
-    work = {"edit": (edit_forever,), "import": (import_all, many_images), "train": (errands.fine_tune, "atrophy-net", None)}
+    work = {
+        "edit": (edit_forever,),
+        "import": (import_all, many_images),
+        "train": (errands.fine_tune, "atrophy-net", None),
+    }
     job = Job(errands.in_study, folder, "Reader A", *work[kind], losses=kind == "train")
     messages = job.messages(timeout=60)
     first = next(messages)

@@ -83,14 +83,19 @@ def test_the_divider_cuts_off_one_side():
 
 def observed(areas, step=183, **extras):
     first = datetime.date(2020, 1, 1)
-    return [Observation(first + datetime.timedelta(step * n), a, 10.0, **{k: v[n] for k, v in extras.items()}) for n, a in enumerate(areas)]
+    return [
+        Observation(first + datetime.timedelta(step * n), a, 10.0, **{k: v[n] for k, v in extras.items()})
+        for n, a in enumerate(areas)
+    ]
 
 
 def test_growth_is_least_squares_with_a_t_interval():
     areas = [2.0, 2.9, 3.5, 4.6, 5.2]
     line, growth = linregress(np.arange(5) * 183 / 365.25, areas), fit_growth(observed(areas))
     margin = t.ppf(0.975, 3) * line.stderr
-    assert (growth.area.low, growth.area.value, growth.area.high) == pytest.approx((line.slope - margin, line.slope, line.slope + margin))
+    assert (growth.area.low, growth.area.value, growth.area.high) == pytest.approx(
+        (line.slope - margin, line.slope, line.slope + margin)
+    )
     assert growth.perimeter_adjusted.value == pytest.approx(line.slope / 10)
     assert fit_growth(observed([1, 4], step=1461)).sqrt_area.value == pytest.approx(0.25)
     assert fit_growth(observed([1, 4])).area.low is None

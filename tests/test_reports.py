@@ -20,7 +20,14 @@ def test_page_one_answers_the_three_questions_and_is_a_draft_until_signed(analys
     exporting.write_report(analysed, analysed.all_series(), tmp_path / "r.pdf")
     first = text_of(tmp_path / "r.pdf", "-l", "1")
     rate = float(rows(eye.out / "growth.csv")[0]["mm2_per_year"])
-    for expected in (f"{areas(eye.out)[-1]:.2f} mm²", f"{rate:.2f} mm²/year", "How near the fovea", "DRAFT", "from the visit sheet", "not a medical device"):
+    for expected in (
+        f"{areas(eye.out)[-1]:.2f} mm²",
+        f"{rate:.2f} mm²/year",
+        "How near the fovea",
+        "DRAFT",
+        "from the visit sheet",
+        "not a medical device",
+    ):
         assert expected in first
     for visit in analysed.all_visits():
         history.sign(analysed, visit, analysed.reading(visit))
@@ -47,7 +54,9 @@ def test_a_patients_report_and_eyes_with_no_scale_dates_or_outline(study, tmp_pa
     overrides.correct_facts(study, other, placing.facts_of(study, other).replace(patient="P", eye=None))
     exporting.write_report(study, study.all_series("P"), tmp_path / "r.pdf")
     text = text_of(tmp_path / "r.pdf")
-    assert all(part in text for part in ("all eyes", "317 pixels", "a rate needs dates and a scale", "not outlined yet"))
+    assert all(
+        part in text for part in ("all eyes", "317 pixels", "a rate needs dates and a scale", "not outlined yet")
+    )
 
 
 def test_a_pseudonymised_export_names_nobody_and_keeps_the_intervals(analysed, eye, cli, tmp_path):
@@ -60,7 +69,10 @@ def test_a_pseudonymised_export_names_nobody_and_keeps_the_intervals(analysed, e
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     everything = text_of(report).encode() + b"".join(bytes(p.relative_to(tmp_path)) + p.read_bytes() for p in files)
     assert not [word for word in ("Secret", "Reader A", "visit_0", str(visit.date)) if word.encode() in everything]
-    shifted, true = (map(datetime.date.fromisoformat, column(out / "measurements.csv", "date")) for out in (tmp_path / "out", eye.out))
+    shifted, true = (
+        map(datetime.date.fromisoformat, column(out / "measurements.csv", "date"))
+        for out in (tmp_path / "out", eye.out)
+    )
     assert len({a - b for a, b in zip(shifted, true, strict=True)}) == 1
     assert areas(tmp_path / "out") == areas(eye.out)
     assert "other files" in cli("export", analysed.folder, "--out", eye.out, "--pseudonymise", status=2)

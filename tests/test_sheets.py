@@ -10,7 +10,9 @@ from fundus_viewer.importing.prompt_sheets import read_boxes, read_hints
 from fundus_viewer.importing.visit_sheet import match_visits
 
 FILES = ["a.png", "sub/b.png"]
-CLEAN = "file,patient,eye,date,modality,um_per_px\na.png,007,OD,2020-02-01,NIR,11.5\nsub/b.png,Peña,OS,2021-03-15,FAF,6\n"
+CLEAN = (
+    "file,patient,eye,date,modality,um_per_px\na.png,007,OD,2020-02-01,NIR,11.5\nsub/b.png,Peña,OS,2021-03-15,FAF,6\n"
+)
 
 
 def facts(tmp_path, content):
@@ -52,7 +54,12 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(name, tmp_path):
 
 def test_a_workbook_gives_the_clean_result(tmp_path):
     book = openpyxl.Workbook()
-    for row in (["Visits"], [], CLEAN.split("\n")[0].split(","), ["a.png", 7, "R", datetime.datetime(2020, 2, 1), "IR", 11.5]):
+    for row in (
+        ["Visits"],
+        [],
+        CLEAN.split("\n")[0].split(","),
+        ["a.png", 7, "R", datetime.datetime(2020, 2, 1), "IR", 11.5],
+    ):
         book.active.append(row)
     book.active["B4"].number_format = "000"
     book.save(tmp_path / "visits.xlsx")

@@ -30,7 +30,9 @@ def draw(study, visit, radius, sign=False):
 
 
 def propose(study, visit, radius):
-    proposal = Reading(visit=visit.id, reader="m", status=Status.PROPOSED, action="propose", frame=history.frame_of(study, visit))
+    proposal = Reading(
+        visit=visit.id, reader="m", status=Status.PROPOSED, action="propose", frame=history.frame_of(study, visit)
+    )
     history.propose(study, visit, proposal, spot(radius))
 
 
@@ -42,7 +44,11 @@ def measured(study, visit):
     return measure_series(study, study.series(visit.series))
 
 
-@given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from(["undo", "redo", "reopen"]) | st.integers(1, 30)), max_size=14))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 1), st.sampled_from(["undo", "redo", "reopen"]) | st.integers(1, 30)), max_size=14
+    )
+)
 def test_edit_undo_redo_and_reopen_behave_like_two_stacks_per_visit(steps):
     with tempfile.TemporaryDirectory() as folder:
         study = Study(Path(folder), create=True)
@@ -64,7 +70,9 @@ def test_edit_undo_redo_and_reopen_behave_like_two_stacks_per_visit(steps):
             else:
                 draw(study, visit, step)
                 done[n], undone[n] = [*done[n], step], []
-            assert all(np.array_equal(outline(study, v), spot(radii[-1])) for v, radii in zip(visits, done, strict=True))
+            assert all(
+                np.array_equal(outline(study, v), spot(radii[-1])) for v, radii in zip(visits, done, strict=True)
+            )
         study.close()
 
 

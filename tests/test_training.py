@@ -42,7 +42,11 @@ def test_corrections_make_a_better_model_that_can_be_adopted_and_rolled_back(ana
     correct(analysed, generous(eye)[:3])
     series, last = analysed.all_series()[0], analysed.all_visits()[3]
     verdict = tuned(analysed, 15).verdict
-    assert (verdict.recommended, verdict.scope, verdict.model.card.parent) == (True, Scope.VISITS, ATROPHY_NET.shipped_model().hash)
+    assert (verdict.recommended, verdict.scope, verdict.model.card.parent) == (
+        True,
+        Scope.VISITS,
+        ATROPHY_NET.shipped_model().hash,
+    )
     assert "this eye alone" in verdict.text
     corrected = [analysed.reading(visit) for visit in analysed.all_visits()[:3]]
     for model in (verdict.model, None):
@@ -106,9 +110,13 @@ def test_training_refuses_what_it_cannot_do(eye, images, cli, tmp_path):
     assert "no labels" in cli("train", "atrophy", images, "--out", tmp_path / "m", status=2)
     assert "is no model" in cli("train", "wnet", images, "--out", images / "visit_01.png", status=2)
     write(tmp_path / "small/visit_01.png", read(eye.masks / "visit_01.png")[::2])
-    assert "384 × 192" in cli("train", "atrophy", images, "--masks", tmp_path / "small", "--out", tmp_path / "m", status=2)
+    assert "384 × 192" in cli(
+        "train", "atrophy", images, "--masks", tmp_path / "small", "--out", tmp_path / "m", status=2
+    )
     for device in (device for device, present in PRESENT.items() if not present):
-        assert f"no {device} device" in cli("train", "wnet", images, "--out", tmp_path / "m", "--device", device, status=2)
+        assert f"no {device} device" in cli(
+            "train", "wnet", images, "--out", tmp_path / "m", "--device", device, status=2
+        )
 
 
 def test_the_batch_is_halved_when_memory_runs_out():
@@ -128,7 +136,9 @@ def test_the_batch_is_halved_when_memory_runs_out():
         fit(network, updates, lambda size: torch.ones(size, 1), 8, 2, Training())
 
 
-@pytest.mark.parametrize("device", [pytest.param(d, marks=pytest.mark.skipif(not p, reason=f"no {d} device")) for d, p in PRESENT.items()])
+@pytest.mark.parametrize(
+    "device", [pytest.param(d, marks=pytest.mark.skipif(not p, reason=f"no {d} device")) for d, p in PRESENT.items()]
+)
 @pytest.mark.parametrize("kind", ["wnet", "atrophy", "disc"])
 def test_a_graphics_card_trains_as_well_as_the_processor(device, kind, eye, cli, tmp_path):
     labels = shutil.copytree(eye.masks, tmp_path / "labels")
@@ -137,7 +147,18 @@ def test_a_graphics_card_trains_as_well_as_the_processor(device, kind, eye, cli,
     scores = []
     for where in ("cpu", device):
         model, out = tmp_path / f"{where}.safetensors", tmp_path / where
-        cli("train", kind, eye.images, "--out", model, "--device", where, "--epochs", 100, *["--masks", labels] * (kind != "wnet"))
+        cli(
+            "train",
+            kind,
+            eye.images,
+            "--out",
+            model,
+            "--device",
+            where,
+            "--epochs",
+            100,
+            *["--masks", labels] * (kind != "wnet"),
+        )
         cli("disc" if kind == "disc" else "analyse", eye.images, "--out", out, "--model", model)
         scores.append(float(cli("evaluate", out / "masks", labels).split()[1]))
     assert scores[1] == pytest.approx(scores[0], abs=0.05)

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSlider, QWidget
 
 from fundus_viewer.gui.display import Display, Layer
-from fundus_viewer.gui.widgets import column, label, row, with_properties
+from fundus_viewer.gui.widgets import column, explain_control, label, row, with_properties
 from fundus_viewer.reports import words
 
 KEYS = {Layer.DOUBT: "U", Layer.GHOST: "P", Layer.NEW: "N", Layer.ONSET: "O", Layer.GRID: "G"}
@@ -43,9 +42,7 @@ class LayerPanel(QWidget):
     def _box(self, layer: Layer) -> QCheckBox:
         box = with_properties(QCheckBox(layer.value), checked=layer in self.display.layers)
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        box.setShortcut(QKeySequence(KEYS.get(layer, "")))
-        box.setToolTip(TIPS.get(layer, ""))
-        box.setStatusTip(TIPS.get(layer, ""))
+        explain_control(box, TIPS.get(layer, ""), KEYS.get(layer, ""))
         box.toggled.connect(self._adjust)
         return box
 

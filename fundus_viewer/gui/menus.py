@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
-from PySide6.QtWidgets import QAbstractButton, QFileDialog, QFormLayout, QMenu, QMenuBar, QWidget
+from PySide6.QtWidgets import QFileDialog, QFormLayout, QMenu, QMenuBar, QWidget
 
 from fundus_viewer.gui import comparisons, details, study_dialogs, tools
 from fundus_viewer.gui.widgets import Dialog, column, label, row
@@ -125,11 +125,7 @@ def show_shortcuts(window: QWidget, space: Workspace | None) -> None:
     """Gathered from the controls themselves, so the card cannot fall behind."""
 
     def of_controls(holder: QWidget) -> list[tuple[QKeySequence, str]]:
-        keys = [
-            (control.shortcut(), control.statusTip().partition(";")[0])
-            for control in holder.findChildren(QAbstractButton)
-        ]
-        return keys + [(shortcut.key(), shortcut.whatsThis()) for shortcut in holder.findChildren(QShortcut)]
+        return [(shortcut.key(), shortcut.whatsThis()) for shortcut in holder.findChildren(QShortcut)]
 
     general = [(item.shortcut(), item.text().removesuffix("…")) for item in window.findChildren(QAction)]
     groups = {"Anywhere": [*general, (QKeySequence("H"), "Hold to hide the outline")]}

@@ -1,11 +1,11 @@
 """A set of mouse tools, of which one is in hand."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QGridLayout, QPushButton, QSlider, QWidget
 
 from fundus_viewer.gui.canvas import Canvas, Tool
-from fundus_viewer.gui.widgets import button, column, label, row, with_properties
+from fundus_viewer.gui.widgets import bind_key, button, column, label, row, with_properties
 
 
 class Toolbox(QWidget):
@@ -21,11 +21,9 @@ class Toolbox(QWidget):
         self.width_slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.width_slider.valueChanged.connect(self.take_up)
         self._grid.setSpacing(4)
-        for key, by in (("[", -4), ("]", 4)):
-            shortcut = QShortcut(
-                QKeySequence(key), self, lambda by=by: self.width_slider.setValue(self.width_slider.value() + by)
-            )
-            shortcut.setWhatsThis("A smaller brush" if by < 0 else "A larger brush")
+        steps = QSlider.SliderAction
+        bind_key(self, "[", "A smaller brush", lambda: self.width_slider.triggerAction(steps.SliderSingleStepSub))
+        bind_key(self, "]", "A larger brush", lambda: self.width_slider.triggerAction(steps.SliderSingleStepAdd))
         self.setLayout(column(self._grid, row(label("Brush size", "faint", wrap=False), self.width_slider)))
 
     def add(self, name: str, key: str, tip: str, tool: Tool) -> None:

@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QImage, QKeySequence, QPalette, QPixmap
+from PySide6.QtGui import QColor, QImage, QKeySequence, QPalette, QPixmap, QShortcut
 from PySide6.QtWidgets import (
+    QAbstractButton,
     QApplication,
     QBoxLayout,
     QDialog,
@@ -74,15 +75,26 @@ def label(text: str = "", role: str = "", wrap: bool = True) -> QLabel:
     return widget
 
 
+def bind_key(widget: QWidget, key: str, what: str, action: Callable[[], Any]) -> None:
+    """The key works while the widget is on screen and enabled, and is listed on the card of shortcuts."""
+    shortcut = QShortcut(QKeySequence(key), widget)
+    shortcut.activated.connect(action)
+    shortcut.setWhatsThis(what)
+
+
+def explain_control(control: QAbstractButton, tip: str, key: str = "") -> None:
+    control.setStatusTip(tip)
+    control.setToolTip(f"{tip} ({key})" if key else tip)
+    if key:  # a button's own shortcut acts late, and drops a key that follows quickly
+        bind_key(control, key, tip.partition(";")[0], control.click)
+
+
 def button(
     text: str, action: Callable[[], Any], key: str = "", tip: str = "", primary: bool = False, checkable: bool = False
 ) -> QPushButton:
-    """Its key works while the button is on screen, and is listed on the card of shortcuts."""
     widget = with_properties(QPushButton(text), checkable=checkable, autoDefault=False, primary=primary)
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    widget.setShortcut(QKeySequence(key))
-    widget.setStatusTip(tip)
-    widget.setToolTip(f"{tip} ({key})" if key else tip)
+    explain_control(widget, tip, key)
     widget.clicked.connect(lambda: action())
     return widget
 

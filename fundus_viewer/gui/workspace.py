@@ -70,6 +70,7 @@ class Workspace(QWidget):
         self._flicker.timeout.connect(self._flick)
         self._upkeep = QTimer(self, singleShot=True, interval=300)
         self._upkeep.timeout.connect(self.keep_up)
+        self._begun = False
         self._declined: set[int] = set()
         """Series whose upkeep failed or was cancelled: it waits until the reader runs a method."""
         session.measured.connect(self._follow)
@@ -81,6 +82,7 @@ class Workspace(QWidget):
 
     def begin(self) -> None:
         """Once the canvas has its size."""
+        self._begun = True
         self._follow()
         self._entered()
 
@@ -130,6 +132,11 @@ class Workspace(QWidget):
         self._later()
 
     # Keeping the proposals up to date
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing is under way or about to start."""
+        return self._begun and not (self.runner.busy or self._upkeep.isActive())
 
     def keep_up(self) -> None:
         """Outline an eye that has no outlines, and let corrections and new visits reach the other visits."""

@@ -76,7 +76,8 @@ def _lesson(logits: Array, corrected: Array) -> Array:
 
     What fooled the method at one visit will fool it at the others.
     """
-    wrong = _regions((corrected > 0.5) != (logits > 0))
+    differs = (corrected > 0.5) != (logits > 0)
+    wrong = differs & dilate(_regions(differs), 2)
     return np.asarray(wrong * (np.where(corrected > 0.5, 1.5, -1.5) - logits), np.float32)
 
 

@@ -38,7 +38,7 @@ def read_vol(path: Path) -> list[tuple[Pixels, Facts]]:
     facts = Facts(
         patient=header.patient_id.partition(b"\0")[0].decode("cp1252", "replace").strip() or None,
         eye=EYES.get(header.scan_position.strip()),
-        date=header.visit_date.date() if header.visit_date.year > 1950 else None,
+        date=datetime.datetime.fromisoformat(header.visit_date).date() if header.visit_date > "1950" else None,
         modality=Modality.NIR,
         scale=Scale.from_mm(header.scale_x_slo, header.scale_y_slo),
     )

@@ -50,7 +50,9 @@ def facts_in_folder(name: str) -> Facts | None:
 def is_oct_scan(file: str) -> bool:
     """A cross-section by its name, unless the name also says that it holds a fundus image."""
     words = set(re.findall(r"[a-z]+", PurePosixPath(file).stem.casefold().replace("b-scan", "bscan")))
-    month = re.search(r"\d[ _.-]?oct[ _.-]?\d|oct[ _.-]?(\d\d?[ _.,-]+)?(19|20)\d\d", file.casefold())
+    month = re.search(
+        r"(?<![a-z\d])\d\d?[ _.-]?oct[ _.-]?\d\d(?!\d)|oct[ _.-]?(\d\d?[ _.,-]+)?(19|20)\d\d(?!\d)", file.casefold()
+    )
     return bool(words & ({"bscan", "bscans"} if month else {"bscan", "bscans", "oct"})) and not words & {
         *MODALITIES,
         "slo",

@@ -98,11 +98,14 @@ def crofton_perimeter(mask: Mask) -> float:
 
 
 def _on_square_pixels(crop: Mask, to_mm: Affine) -> tuple[Mask, Point, float]:
-    """The mask on an upright grid of square pixels, with its first pixel's place and the pixels' side."""
+    """The mask on an upright grid of square pixels, with its first pixel's place and the pixels' side.
+
+    The side is the longer of the mask's own: finer pixels would show its steps, and lengthen the border.
+    """
     rows, columns = crop.shape
     corners = to_mm @ [[-2, columns + 1, -2, columns + 1], [-2, -2, rows + 1, rows + 1], [1, 1, 1, 1]]
     low, high = corners[:2].min(axis=1), corners[:2].max(axis=1)
-    step = float(np.linalg.svd(to_mm[:2, :2], compute_uv=False).min())
+    step = float(np.linalg.svd(to_mm[:2, :2], compute_uv=False).max())
     grid_to_mm = np.array([[step, 0, low[0]], [0, step, low[1]], [0, 0, 1]])
     shape = tuple(np.ceil((high - low)[::-1] / step).astype(int) + 1)
     return sample_mask(crop, np.linalg.inv(to_mm) @ grid_to_mm, shape), (low[0], low[1]), step

@@ -13,7 +13,7 @@ from fundus_viewer.study.terms import Modality
 
 FIELD_MM = 8.8
 FIRST_DAY = datetime.date(2021, 3, 8)
-DEMO_SEED = 7
+DEMO_SEED = 23
 
 
 def write_series(

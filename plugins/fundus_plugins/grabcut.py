@@ -94,7 +94,7 @@ def _guided(scan: Scan, box: tuple[int, int, int, int], prompts: Prompts) -> Arr
     u, v = np.meshgrid(np.abs(steps) / half[0], np.abs(steps) / half[1])
     # The disc lies within the box, give or take a careless edge, and fills at least its middle.
     prior = 40 * np.minimum(1.02 - np.maximum(u, v), 0) + 20 * np.minimum(1.1 - np.hypot(u, v), 0)
-    prior += 30 * np.maximum(0.55 - np.hypot(u, v), 0)
+    prior += 200 * np.minimum(1.07 - np.maximum(u, v), 0) + 30 * np.maximum(0.55 - np.hypot(u, v), 0)
     belief = blur((quick.look(disc_unet.shipped(), scan, window)[0].clip(-6, 6) + prior).astype(np.float32), 1.5)
 
     keep, remove = (None if s is None else window.share(s) > 0.2 for s in (prompts.keep, prompts.remove))

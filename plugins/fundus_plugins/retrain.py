@@ -18,10 +18,11 @@ def _training(seed: int) -> Training:
 
 
 @app.command()
-def atrophy(out: Path, steps: int = 4000, seed: int = 0) -> None:
-    """Train atrophy-net on simulated eyes."""
-    model = atrophy_net.train_shipped(steps, _training(seed))
-    out.write_bytes(model.described(data=f"Simulated eyes; {steps} steps, seed {seed}").to_bytes())
+def atrophy(out: Path, steps: int = 4000, more_steps: int = 2600, seed: int = 0) -> None:
+    """Train atrophy-net on simulated eyes, in two stages."""
+    first = atrophy_net.train_shipped(steps, None, _training(seed))
+    model = atrophy_net.train_shipped(more_steps, first, _training(seed + 1))
+    out.write_bytes(model.described(data=f"Simulated eyes; {steps} + {more_steps} steps, seed {seed}").to_bytes())
 
 
 @app.command()

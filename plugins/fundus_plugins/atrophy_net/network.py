@@ -42,11 +42,14 @@ def _look(model: Model, scan: Scan, side: int, click: Click | None = None, turne
     return np.asarray(expit(np.flip(logits[0, 0], axes)))
 
 
-def train_shipped(steps: int, training: Training) -> Model:
-    """From simulated eyes alone."""
+def train_shipped(steps: int, start: Model | None, training: Training) -> Model:
+    """From simulated eyes alone: from nothing, or on from `start` with subtler samples at a lower rate."""
     device, rng = begin(training), np.random.default_rng(training.seed)
-    stream = Stream(lambda: simulated_sample(rng), device, uses=3.5)
-    return _fit(UNet(**UNET).to(device), stream.draw, steps, 5e-3, training)
+    stream = Stream(lambda: simulated_sample(rng, subtle=start is not None), device, uses=3.5)
+    network = UNet(**UNET)
+    if start:
+        load_weights(network, start)
+    return _fit(network.to(device), stream.draw, steps, 2.5e-3 if start else 5e-3, training)
 
 
 def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> Model:

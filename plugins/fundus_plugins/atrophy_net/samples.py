@@ -5,32 +5,53 @@ import numpy as np
 
 from fundus_plugins.atrophy_net.planes import SIDE, click_planes, image_planes
 from fundus_viewer.arrays import Array
-from fundus_viewer.imaging.basics import deepest, depth, dilate, region_at
+from fundus_viewer.imaging.basics import blur, deepest, depth, dilate, region_at
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.methods.interface import Click, Example
-from fundus_viewer.simulation import Canvas, random_canvas, random_visit
+from fundus_viewer.simulation import Canvas, SimulatedEye, random_canvas
 from fundus_viewer.study.terms import Modality
 
 SHAPE = (SIDE, SIDE)
 SHARES = {Modality.NIR: 0.48, Modality.FAF: 0.28, Modality.CFP: 0.24}
 
 
-def simulated_sample(rng: np.random.Generator) -> Array:
+def simulated_sample(rng: np.random.Generator, subtle: bool = True) -> Array:
+    """`subtle` is for a network that knows the task: lesions at any stage, and clicks on fine detail."""
     canvas = random_canvas(rng, SIDE)
-    visit = random_visit(canvas, list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))], healthy=0.15)
+    modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
+    eye = SimulatedEye(canvas, modality)
+    visit = eye.visit(-50.0 if canvas.chance(0.15) else canvas.between(-0.2, 0.35) if subtle else 0.0)
     scan = Scan.of(visit.pixels, visit.modality)
     # The canvas is used whole: cropping it to the field would blur the exact outline.
     planes = np.zeros((7, *SHAPE), np.float32)
     rows, columns = scan.field.shape
     planes[:, *scan.field.box] = image_planes(scan, (rows, columns))
     target, click = visit.lesion, None
-    if canvas.chance(0.3):
+    if subtle and canvas.chance(0.3):
+        click = _click_on_detail(canvas, planes, target)
+    elif canvas.chance(0.12 if subtle else 0.3):
         target, click = _simulate_click(canvas, planes, target)
     return np.concatenate([planes, click_planes(click, SHAPE), target[None], planes[-1:]])
 
 
 def reader_sample(example: Example) -> Array:
     return np.concatenate([image_planes(example.scan, SHAPE), click_planes(None, SHAPE), example.targets(SHAPE)])
+
+
+def _click_on_detail(c: Canvas, planes: Array, target: Array) -> Click | None:
+    """A true click where outlines go wrong: in a gap, on a small focus, or where the brightness misleads."""
+    lesion, inside = target > 0.5, c.chance(0.45)
+    side = lesion if inside else ~lesion & (planes[-1] > 0)
+    if not lesion.any() or not side.any():
+        return None
+    room = depth(side)
+    narrow = side & ~dilate(room > c.log_between(2, 10), round(c.log_between(3, 12)))
+    misleading = np.exp((-4 if inside else 4) * blur(planes[1], 1.5).clip(-1, 1))
+    odds = (side * dilate(lesion, 12) * (room >= 1) * room.clip(0, 3) * misleading * (1 + 30 * narrow)).astype(float)
+    if not odds.any():
+        return None
+    row, column = divmod(int(c.rng.choice(odds.size, p=odds.ravel() / odds.sum())), SIDE)
+    return Click(column, row, inside)
 
 
 def _simulate_click(c: Canvas, planes: Array, target: Array) -> tuple[Array, Click | None]:

@@ -1,0 +1,37 @@
+import sys
+
+import pytest
+from PySide6.QtCore import QSettings
+
+from fundus_viewer.cli.window import has_display
+from tests.gui.driver import Driver
+
+collect_ignore_glob = [] if has_display() else ["test_*.py"]
+
+
+@pytest.fixture
+def new_reader(qtbot, tmp_path, monkeypatch):
+    """Opens a window. A failure that its banner calls unexpected fails the test."""
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path))
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setenv("FUNDUS_VIEWER_TRACEBACK", "1")
+    drivers, told = [], []
+
+    def make():
+        drivers.append(driver := Driver())
+        show = driver.window.message.setText
+        driver.window.message.setText = lambda text: (told.append(text), show(text))
+        return driver
+
+    yield make
+    for driver in drivers:
+        driver.close()
+    assert not [text for text in told if "unexpectedly" in text]
+
+
+@pytest.fixture
+def reader(new_reader, analysed):
+    """A window on the analysed eye."""
+    driver = new_reader()
+    driver.open(analysed.folder)
+    return driver

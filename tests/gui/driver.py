@@ -1,0 +1,105 @@
+"""Drives the real window with mouse and keys, as a reader would."""
+
+import time
+
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu
+
+from fundus_viewer.gui.application import create_window
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+class Driver:
+    def __init__(self):
+        self.window, self.actions = create_window(), 0
+        self.activate()
+
+    def activate(self):
+        self.window.activateWindow()
+        assert QTest.qWaitForWindowActive(self.window)
+
+    @property
+    def space(self):
+        return self.window.space
+
+    @property
+    def session(self):
+        return self.space.session
+
+    @property
+    def dialog(self):
+        self.wait(QApplication.activeModalWidget)
+        return QApplication.activeModalWidget()
+
+    def wait(self, condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, self.window.message.text()
+            QTest.qWait(10)
+            time.sleep(0.01)  # lets the window's background threads run
+
+    def settle(self):
+        """Until the window has nothing more to do by itself."""
+        self.wait(lambda: self.space and self.space.idle)
+        QTest.qWait(30)
+
+    def open(self, path):
+        self.window.open_path(path)
+        self.settle()
+
+    def drop(self, path):
+        self.actions += 1
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path))])
+        self.window.dropEvent(
+            QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier)
+        )
+
+    def press(self, text):
+        holder = QApplication.activeModalWidget() or self.window
+        control = next(b for b in holder.findChildren(QAbstractButton) if b.text() == text and b.isVisible())
+        assert control.isEnabled(), text
+        self.actions += 1
+        QTest.mouseClick(
+            control, LEFT, pos=control.rect().center() if control.width() < 60 else QPointF(8, 8).toPoint()
+        )
+        QTest.qWait(10)
+
+    def key(self, keys):
+        self.actions += 1
+        self.activate()
+        QTest.keySequence(self.window, QKeySequence(keys))
+        QTest.qWait(10)
+
+    def menu(self, start):
+        self.actions += 2
+        next(a for m in self.window.findChildren(QMenu) for a in m.actions() if a.text().startswith(start)).trigger()
+        QTest.qWait(10)
+
+    def drag(self, *points):
+        """Over the canvas, through points of the visit in view. One point is a click."""
+        self.actions += 1
+        canvas = self.space.canvas
+        places = [canvas.on_screen(point).toPoint() for point in points]
+        QTest.mousePress(canvas.surface, LEFT, pos=places[0])
+        for place in places[1:]:
+            QTest.qWait(20)
+            QTest.mouseMove(canvas.surface, place)
+        QTest.qWait(20)
+        QTest.mouseRelease(canvas.surface, LEFT, pos=places[-1])
+        QTest.qWait(20)
+
+    def tab(self, number):
+        bar = self.space.tabs.tabBar()
+        QTest.mouseClick(bar, LEFT, pos=bar.tabRect(number).center())
+        QTest.qWait(10)
+
+    def close(self):
+        while dialog := QApplication.activeModalWidget():
+            dialog.reject()
+        self.window.close()
+        self.window.deleteLater()
+        QTest.qWait(10)

@@ -1,0 +1,74 @@
+import numpy as np
+from PySide6.QtWidgets import QListWidget
+
+from fundus_viewer.measures.overlap import overlap
+from fundus_viewer.study.terms import DiscStatus
+from fundus_viewer.workflows import discs, models
+from tests.helpers import write
+from tests.test_disc import box_around, photograph
+from tests.test_training import correct, generous
+
+
+def test_boxes_drawn_with_the_mouse_become_labels(new_reader, cli, tmp_path):
+    truths = []
+    for seed in range(4):
+        scan, truth = photograph(seed=seed)
+        write(tmp_path / f"images/{seed}.png", scan.pixels[..., ::-1])
+        truths.append(truth)
+    cli("import", tmp_path / "images", "--study", tmp_path / "study")
+    reader = new_reader()
+    reader.open(tmp_path / "study")
+    reader.tab(1)
+    display, (x0, y0, x1, y1) = reader.space.display, box_around(truths[0])
+
+    reader.drag((0, 0), (2, 3))
+    assert "tiny" in reader.window.message.text()
+    reader.drag((x1 - 110, y1), (x0 - 110, y0))
+    assert overlap(display.disc_draft, truths[0]).iou == 0
+    reader.drag((middle := (x0 + x1) / 2 - 110, y0 + 30), (middle + 110, y0 + 30))
+    assert overlap(display.disc_draft, truths[0]).iou > 0.85
+    reader.drag((x1, y0 + 30), (x1 - 20, y0 + 30))
+    assert not display.disc_draft[:, x1 - 14 :].any()
+    reader.drag((x1 - 20, y0 + 30), (x1, y0 + 30))
+    reader.key("R")
+    reader.drag((x0 + 8, y0 + 30), (x0 + 8, y0 + 40))
+    assert not display.disc_draft[y0 + 35, x0 + 8]
+    accepted = display.disc_draft
+    reader.key("A")
+
+    assert (reader.session.visit.file, reader.space.disc.counter.text()) == ("1.png", "1 of 4 labelled")
+    reader.key("S")
+    reader.key("D")
+    reader.key("L")
+    reader.drag((100, 100), (160, 100), (160, 160), (100, 160))
+    reader.key("A")
+    labels = discs.labels_of(reader.session.study)
+    assert [(v.file, label.status) for v, label in labels] == [
+        ("0.png", DiscStatus.WEAK),
+        ("2.png", DiscStatus.ABSENT),
+        ("3.png", DiscStatus.EXACT),
+    ]
+    assert np.array_equal(reader.session.study.disc_masks(labels[0][1], labels[0][0])[0], accepted)
+    reader.press("Review all labels")
+    assert reader.dialog.findChild(QListWidget).count() == 3
+
+
+def test_training_in_the_background_then_adopting_and_rolling_back(reader, analysed, eye):
+    correct(analysed, generous(eye)[:3])
+    reader.tab(2)
+    train = reader.space.train
+    assert "3 corrected visits of 1 patient" in train.material.text()
+    reader.press("Learn from my corrections")
+    reader.wait(lambda: len(train.curve.losses) > 3)
+    reader.key("Right")
+    assert (reader.session.index, train.runner.busy) == (1, True)
+    reader.wait(train.review.isVisible, seconds=300)
+    assert models.adopted(analysed, "atrophy-net") is None
+    before = reader.session.result.visits[3].run.model
+    reader.press("See the new model…")
+    reader.press("Adopt the new model")
+    reader.settle()
+    assert reader.session.result.visits[3].run.model == models.adopted(analysed, "atrophy-net").hash != before
+    reader.press("Roll back")
+    reader.settle()
+    assert reader.session.result.visits[3].run.model == before
