@@ -7,9 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import median
-from functools import cache
 
 import cv2
 import numpy as np
@@ -36,7 +36,9 @@ def series_of(visits: int, size: int) -> Path:
     write_series(folder := scratch(), visits=visits, size=min(size, 768), years=min(visits / 2, 6))
     for path in folder.glob("*.png") if size > 768 else ():
         image = cv2.resize(cv2.imread(str(path), 0), (size, size), interpolation=cv2.INTER_CUBIC)
-        cv2.imwrite(str(path), cv2.add(image, np.random.default_rng(0).integers(0, 6, image.shape, np.uint8) * (image > 0)))
+        cv2.imwrite(
+            str(path), cv2.add(image, np.random.default_rng(0).integers(0, 6, image.shape, np.uint8) * (image > 0))
+        )
     sheet = folder / "visits.csv"
     sheet.write_text(sheet.read_text().replace("11.45833", f"{8800 / size:.5f}"))
     return folder

@@ -27,7 +27,8 @@ def start() -> None:
     for size in (256, 768, 4000):
         image = series_of(1, size)
         took, peak = np.median([analyse(image) for _ in range(3)], axis=0)
-        print(f"one image of {size}²: {took:.1f} s, {peak:.0f} MB; with its report {command('analyse', image, '--out', scratch())[0]:.1f} s")
+        reported, _ = command("analyse", image, "--out", scratch())
+        print(f"one image of {size}²: {took:.1f} s, {peak:.0f} MB; with its report {reported:.1f} s")
 
 
 def series() -> None:
@@ -57,7 +58,10 @@ def cohort() -> None:
         folder, out = _cohort(eyes), scratch()
         took, peak = analyse(folder, out=out)
         again, _ = analyse(folder, out=out)
-        print(f"{eyes} eyes: {took:.1f} s, {600 * eyes / took:.0f} visits a minute, {peak:.0f} MB; again {again:.2f} s ({again / took:.1%})")
+        print(
+            f"{eyes} eyes: {took:.1f} s, {600 * eyes / took:.0f} visits a minute, {peak:.0f} MB; "
+            f"again {again:.2f} s ({again / took:.1%})"
+        )
     print(f"  import alone {command('import', folder, '--study', scratch())[0]:.1f} s")
     print(f"  export {command('export', out / 'study', '--out', scratch(), '--no-reports')[0]:.1f} s")
     print(f"  check {command('check', out / 'study')[0]:.1f} s")

@@ -54,10 +54,12 @@ def steps(driver: Driver, rounds: int = 1) -> tuple[list[float], list[float]]:
     return handed, drawn
 
 
+def cold(*study: Path) -> float:
+    return float(np.median([process("-c", SHOW, *study)[0] for _ in range(3)]))
+
+
 def start() -> None:
-    study = study_of(8, 768)
-    print(f"window shown: {np.median([process('-c', SHOW)[0] for _ in range(3)]):.1f} s")
-    print(f"with a study on screen: {np.median([process('-c', SHOW, study)[0] for _ in range(3)]):.1f} s")
+    print(f"window shown: {cold():.1f} s; with a study on screen: {cold(study_of(8, 768)):.1f} s")
 
 
 def reading() -> None:
@@ -66,8 +68,10 @@ def reading() -> None:
     print(f"a step among 50 of 1536²: {in_ms(handed)}; drawn as well: {in_ms(drawn)}")
     session.go_to(45)
     strokes = [stroke([(200, 300 + 30 * n), (400, 320 + 30 * n)], 20, session.visit.shape) for n in range(9)]
-    print(f"a stroke stored and measured: {in_ms([seconds(lambda: session.correct(session.outline | s, 'brush')) for s in strokes])}")
-    print(f"a click, likewise: {in_ms([seconds(lambda: session.click(deepest(session.outline))) - seconds(lambda: deepest(session.outline)) for _ in range(7)])}")
+    times = [seconds(lambda: session.correct(session.outline | painted, "brush")) for painted in strokes]
+    print(f"a stroke stored and measured: {in_ms(times)}")
+    places = (deepest(session.outline) for _ in range(7))
+    print(f"a click, likewise: {in_ms([seconds(lambda: session.click(place)) for place in places])}")
     driver.tab(2)
     driver.press("Learn from my corrections")
     driver.wait(lambda: driver.space.train.curve.losses)
@@ -96,9 +100,10 @@ def many_eyes() -> None:
                 copy: Visit = study.database.insert(visit.replace(series=series.id))
                 reading: Reading = stored.replace(visit=copy.id)
                 study.add_reading(reading, outline)
-    print(f"1,000 eyes, from a cold start to the screen: {np.median([process('-c', SHOW, folder)[0] for _ in range(3)]):.1f} s")
+    print(f"1,000 eyes, from a cold start to the screen: {cold(folder):.1f} s")
     driver = opened(folder)
-    print(f"a search: {in_ms([seconds(lambda: driver.space.eyes.search.setText(text)) for text in ('Z', 'Z0', 'Z07', 'Z077')])}")
+    times = [seconds(lambda: driver.space.eyes.search.setText(text)) for text in ("Z", "Z0", "Z07", "Z077")]
+    print(f"a search: {in_ms(times)}")
     driver.close()
 
 

@@ -115,7 +115,8 @@ def test_xml_gives_each_series_its_own_eye_and_claims_its_pictures(tmp_path):
         )
 
     series = "".join(
-        f"<Series><Laterality>{side}</Laterality>{image('LOCALIZER', f'l{side}.tif')}{image('OCT', f'o{side}.tif')}</Series>"
+        f"<Series><Laterality>{side}</Laterality>{image('LOCALIZER', f'l{side}.tif')}"
+        f"{image('OCT', f'o{side}.tif')}</Series>"
         for side in ("R", "L", "")
     )
     date = "<StudyDate><Date><Year>2020</Year><Month>3</Month><Day>4</Day></Date></StudyDate>"

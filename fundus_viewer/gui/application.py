@@ -25,7 +25,8 @@ WARM_UP_MS = 1200
 
 def create_window() -> Window:
     """A shown window, which turns every failure into a sentence in its banner."""
-    application = get_qapp() if QApplication.instance() else get_qapp(app_name=TITLE, icon=ICON)
+    application = get_qapp()
+    application.setApplicationName(TITLE)
     apply_style(application)
     application.setWindowIcon(QIcon(ICON))
     device: Future[str] = Future()

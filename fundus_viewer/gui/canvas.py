@@ -1,24 +1,32 @@
-"""The napari canvas. Its world is the reference visit's pixels; each visit is laid on it by its alignment."""
+"""The napari canvas. Its world is the reference visit's pixels.
+
+Moving a napari layer takes longer than a step between visits may. So the layers stay put on one *sheet* that
+covers the series, as fine as the zoom needs, and each visit is resampled onto it through its alignment.
+"""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Labels
 from napari.qt import QtViewer
 from napari.utils.colormaps import DirectLabelColormap
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QWidget
 
-from fundus_viewer.arrays import Affine, Array, Point
-from fundus_viewer.gui.shelf import Loaded
+from fundus_viewer.arrays import Affine, Array, Pixels, Point
 from fundus_viewer.gui.widgets import BLUE
 from fundus_viewer.study.frames import move
+from fundus_viewer.study.records import Visit
 
 SWAP = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
 """napari's points are (row, column)."""
 
+LARGEST_SHEET = 4096
 EMPTY = np.zeros((2, 2), np.uint8)
 Colour = tuple[float, float, float, float]
 
@@ -34,7 +42,14 @@ class Tool(Protocol):
     def finish(self, points: Sequence[Point]) -> None: ...
 
 
+def _transform_of(visit: Visit) -> Affine:
+    return np.eye(3) if visit.transform is None else visit.transform
+
+
 class Canvas(QObject):
+    relaid = Signal()
+    """The sheet has changed, and the layers must be shown again."""
+
     def __init__(self, lesion_colours: dict[int, Colour]) -> None:
         super().__init__()
         self.viewer = viewer = ViewerModel()
@@ -42,6 +57,8 @@ class Canvas(QObject):
         self.tool: Tool | None = None
         self.to_visit: Affine = np.eye(3)
         self.shape: tuple[int, ...] = EMPTY.shape
+        self._sheet, self._sheet_shape, self._finest = np.eye(3), self.shape, 1.0
+        self._extent = np.zeros(2), np.ones(2)
         self.grey = viewer.add_image(EMPTY, name="Image", contrast_limits=(0, 255), interpolation2d="linear")
         self.colour = viewer.add_image(
             np.zeros((2, 2, 3), np.uint8), name="Photograph", rgb=True, interpolation2d="linear", visible=False
@@ -87,14 +104,47 @@ class Canvas(QObject):
 
     # What is shown
 
-    def show_image(self, loaded: Loaded, transform: Affine | None, limits: tuple[float, float]) -> None:
-        self.to_visit = np.eye(3) if transform is None else transform
-        pixels, self.shape = loaded.scan.pixels, loaded.scan.pixels.shape[:2]
+    def cover(self, visits: Sequence[Visit]) -> None:
+        """Make the sheet hold all these visits."""
+        corners, finest = [], []
+        for visit in visits:
+            back, (rows, columns) = np.linalg.inv(_transform_of(visit)), visit.shape
+            corners += [move(back, corner) for corner in product((0, columns), (0, rows))]
+            finest.append(abs(np.linalg.det(back)) ** 0.5)
+        self._extent = np.floor(np.min(corners, axis=0)), np.ceil(np.max(corners, axis=0))
+        self._finest = max(min(finest) if min(finest) < 0.8 else 1, np.ptp(corners, axis=0).max() / LARGEST_SHEET)
+        self._lay_sheet()
+
+    def _lay_sheet(self) -> bool:
+        """Whether it has changed."""
+        low, high = self._extent
+        step = self._finest * 2 ** max(
+            np.floor(np.log2(1 / (self._finest * self.zoom * self.surface.devicePixelRatio()))), 0
+        )
+        sheet = np.array([[step, 0, low[0]], [0, step, low[1]], [0, 0, 1]])
+        shape = tuple(np.ceil((high - low)[::-1] / step).astype(int).tolist())
+        changed = shape != self._sheet_shape or not np.array_equal(sheet, self._sheet)
+        self._sheet, self._sheet_shape = sheet, shape
+        return changed
+
+    @property
+    def sheet_to_visit(self) -> Affine:
+        return self.to_visit @ self._sheet
+
+    @property
+    def coarseness(self) -> float:
+        """The visit's pixels to one of the sheet."""
+        return float(abs(np.linalg.det(self.sheet_to_visit)) ** 0.5)
+
+    def show_image(self, visit: Visit, pixels: Pixels, limits: tuple[float, float]) -> None:
+        """From here on, points and data are in this visit's pixels."""
+        self.to_visit, self.shape = _transform_of(visit), visit.shape
         layer, other = (self.grey, self.colour) if pixels.ndim == 2 else (self.colour, self.grey)
+        step, gain = max(round(self.coarseness), 1), 255 / (limits[1] - limits[0])
+        small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        shown = cv2.addWeighted(small, gain, small, 0, -gain * limits[0], dtype=cv2.CV_8U)
         self.show(other, None)
-        self.show(layer, pixels)
-        if tuple(layer.contrast_limits) != limits:
-            layer.contrast_limits = limits
+        self.show(layer, shown, np.array([[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2], [0, 0, 1]]))
 
     def show(self, layer: Any, data: Array | None, to_visit: Affine | None = None) -> None:
         """None hides the layer. `to_visit` leads from the data's points to the visit's, if they differ."""
@@ -102,13 +152,27 @@ class Canvas(QObject):
             if layer.visible:
                 layer.visible = False
             return
-        to_world = SWAP @ np.linalg.solve(self.to_visit, np.eye(3) if to_visit is None else to_visit) @ SWAP
+        to_data = self.sheet_to_visit if to_visit is None else np.linalg.solve(to_visit, self.sheet_to_visit)
+        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if isinstance(layer, Labels) else cv2.INTER_LINEAR)
+        laid, to_world = (
+            cv2.warpAffine(data, to_data[:2], self._sheet_shape[::-1], flags=flags),
+            SWAP @ self._sheet @ SWAP,
+        )
         if not np.array_equal(layer.affine.affine_matrix, to_world):
             layer.affine = to_world
-        if layer.data is not data:
-            layer.data = data
+        if (layer.data.shape, layer.data.dtype) == (laid.shape, laid.dtype):
+            layer.data[...] = laid
+            layer.refresh(thumbnail=False, extent=False, highlight=False)
+        else:
+            layer.data = laid
         if not layer.visible:
             layer.visible = True
+
+    def paint(self, line: Sequence[Point], width: float, ink: int) -> None:
+        """A stroke under way, on the lesion layer."""
+        points = np.rint([move(np.linalg.inv(self.sheet_to_visit), point) for point in line]).astype(np.int32)
+        cv2.polylines(self.lesion.data, [points], False, (ink,), max(round(width / self.coarseness), 1))
+        self.lesion.refresh(thumbnail=False, extent=False, highlight=False)
 
     def draw(self, layer: Any, lines: Sequence[Array]) -> None:
         """Open lines of (x, y) in the visit's pixels."""
@@ -145,6 +209,8 @@ class Canvas(QObject):
     def _on_zoom(self) -> None:
         self.guides.edge_width, self.pen.edge_width = 1.2 / self.zoom, 1.8 / self.zoom
         self.use(self.tool)
+        if self._lay_sheet():
+            self.relaid.emit()
 
     # The mouse
 

@@ -10,7 +10,7 @@ from fundus_viewer.gui.canvas import Canvas, Colour, colour_table
 from fundus_viewer.gui.session import Session
 from fundus_viewer.imaging.display import LESION_RGB, SECOND_RGB, borders, date_colours, etdrs_lines, onset_map
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM, counted, to_reference
-from fundus_viewer.measures.series import VisitResult
+from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.workflows import editing, outlining
 
 
@@ -80,21 +80,27 @@ class Display:
         """An outline to show instead of the stored one."""
         self.disc_draft: Mask | None = None
         self.discs_only = False
-        self._onset_of: object = None
+        self._covered: SeriesResult | None = None
+        self._onset: Array | None = None
+        canvas.relaid.connect(self.refresh)
         canvas.classes.colormap = colour_table({n + 1: _colour(class_rgb(n), 1) for n in range(100)})
 
     def fit(self) -> None:
         field = self.session.shelf.loaded(self.session.visit, self.session.series.modality).scan.field
+        self.refresh()
         self.canvas.look_at(field.centre, field.shape)
 
     def refresh(self, one: VisitResult | None = None) -> None:
         """Show the visit in view or, for flicker, another."""
         session, canvas = self.session, self.canvas
         one = one or session.current
+        if self._covered is not session.result:
+            self._covered, self._onset = session.result, None
+            canvas.cover([each.visit for each in session.result.visits])
         loaded = session.shelf.loaded(one.visit, session.series.modality)
         low, high = loaded.limits
         middle, half = (low + high) / 2 - self.brightness * (high - low), (high - low) / 2 / self.contrast
-        canvas.show_image(loaded, one.visit.transform, (middle - half, middle + half))
+        canvas.show_image(one.visit, loaded.scan.pixels, (middle - half, middle + half))
         layers = set() if self.hidden else {Layer.LANDMARKS} if self.discs_only else self.layers
         canvas.show(canvas.lesion, self._inked(one, layers) if layers else None)
         classes = session.classes_of(one.visit) if Layer.CLASSES in layers else None
@@ -119,7 +125,7 @@ class Display:
     def _inked(self, one: VisitResult, layers: set[Layer]) -> Array:
         """Borders are drawn here: napari's own contours are thirty times slower."""
         session, ink = self.session, np.zeros(one.visit.shape, np.uint8)
-        width = max(round(max(ink.shape) / 640), 1)
+        width = max(round(1.4 * self.canvas.coarseness), 1)
 
         def trace(lines: list[Array], colour: Ink) -> None:
             cv2.polylines(ink, [np.rint(line).astype(np.int32) for line in lines], True, (int(colour),), width)
@@ -152,9 +158,9 @@ class Display:
         result, layer = self.session.result, self.canvas.onset
         if not (wanted and result.joined and one.visit.transform is not None):
             self.canvas.show(layer, None)
-            self._onset_of = None
-        elif self._onset_of is not result:
-            joined, self._onset_of = result.joined, result
+            return
+        if self._onset is None:
+            joined = result.joined
             outlines = [
                 (counted(self.session.outline_of(r), r.reading.frame), r.visit.transform)
                 for r in joined
@@ -165,7 +171,8 @@ class Display:
                 {n: (red, green, blue, 1) for n, (red, green, blue) in enumerate(colours.tolist(), 1)}
             )
             reference = next(r.visit for r in result.visits if r.visit.id == result.series.reference)
-            self.canvas.show(layer, onset_map(outlines, reference.shape), one.visit.transform)
+            self._onset = onset_map(outlines, reference.shape)
+        self.canvas.show(layer, self._onset, one.visit.transform)
 
     def _guides(self, one: VisitResult, layers: set[Layer]) -> list[Array]:
         frame, lines = one.reading and one.reading.frame, []

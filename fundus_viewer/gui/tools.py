@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QCursor, QPainter, QPixmap
@@ -61,9 +60,7 @@ class Brush:
         return float(self.width() / self.canvas.zoom * abs(np.linalg.det(self.canvas.to_visit)) ** 0.5)
 
     def drag(self, points: Sequence[Point]) -> None:
-        ends = np.rint([points[max(len(points) - 2, 0)], points[-1]]).astype(np.int32)
-        cv2.polylines(self.canvas.lesion.data, [ends], False, (int(self.ink),), max(round(self._width_px()), 1))
-        self.canvas.lesion.refresh(thumbnail=False, extent=False)
+        self.canvas.paint([points[max(len(points) - 2, 0)], points[-1]], self._width_px(), int(self.ink))
 
     def finish(self, points: Sequence[Point]) -> None:
         self.action(regions.stroke(points, self._width_px(), self.canvas.shape))

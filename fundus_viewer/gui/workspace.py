@@ -98,7 +98,6 @@ class Workspace(QWidget):
 
     def _entered(self) -> None:
         self.display.preview = None
-        self.display.refresh()
         self.display.fit()
         self._later()
 

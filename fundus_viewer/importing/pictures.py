@@ -42,7 +42,7 @@ def read_mask(path: Path) -> Array:
         raise UserError(f"The mask {path.name} is cut off or no image; save it again as PNG.")
     values = np.atleast_3d(pages[0]).max(axis=2)
     white = 1 if values.max() <= 1 else 255 if values.max() <= 255 else 65535
-    return np.take(np.array([0, 128, 255], np.uint8), np.rint(values * np.float32(2 / white)).astype(np.uint8))
+    return np.asarray(np.rint(np.rint(values * np.float32(2 / white)) * 127.5), np.uint8)
 
 
 def _decode(path: Path) -> list[Array]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.learning.devices import choose_device
@@ -93,4 +94,8 @@ def ready_unet(model: Model, prefix: str = "") -> UNet:
     """The U-net of a model, set to predict. Its card's `settings["unet"]` holds the arguments."""
     network = UNet(**model.card.settings["unet"])
     load_weights(network, model, prefix)
-    return network.to(choose_device()).eval()
+    for block in [module for module in network.eval().modules() if isinstance(module, nn.Sequential)]:
+        for n, (convolution, norm) in enumerate(pairwise(list(block))):
+            if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                block[n], block[n + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+    return network.to(choose_device())

@@ -44,8 +44,9 @@ def day(date: datetime.date | None) -> str:
 
 
 def visit_name(series: SeriesResult, one: VisitResult) -> str:
-    numbers = {other.visit.id: number for number, other in enumerate(series.visits, 1)}
-    return day(one.visit.date) if one.visit.date else f"Image {numbers[one.visit.id]}"
+    if one.visit.date:
+        return day(one.visit.date)
+    return f"Image {[other.visit.id for other in series.visits].index(one.visit.id) + 1}"
 
 
 def eye_name(series: Series) -> str:

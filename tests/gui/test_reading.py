@@ -147,13 +147,13 @@ def test_layers_and_comparisons(reader):
     QTest.keyPress(reader.window, Qt.Key.Key_H)
     assert not canvas.lesion.visible
     QTest.keyRelease(reader.window, Qt.Key.Key_H)
-    shown = canvas.grey.data
+    shown = canvas.grey.data.copy()
     reader.key("Space")
-    assert canvas.grey.data is not shown
+    assert not np.array_equal(canvas.grey.data, shown)
     reader.key("Space")
-    assert (canvas.grey.data is shown, canvas.lesion.visible) == (True, True)
+    assert (np.array_equal(canvas.grey.data, shown), canvas.lesion.visible) == (True, True)
     space.layers.contrast.setValue(25)
-    assert np.ptp(canvas.grey.contrast_limits) < 130
+    assert canvas.grey.data.std() > 1.2 * shown.std()
 
     reader.key("2")
     left, right = reader.dialog.findChildren(Pane)

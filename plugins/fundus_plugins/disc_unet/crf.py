@@ -8,6 +8,9 @@ from fundus_viewer.arrays import Array
 
 LEVELS = 12
 ITERATIONS = 4
+FARTHEST = 14
+"""Caps the kernels' exponents: products of tinier weights are denormal numbers, which are slow."""
+
 APPEARANCE, APPEARANCE_PX = 1.0, 8.0
 SMOOTHNESS, SMOOTHNESS_PX = 3.0, 2.5
 
@@ -21,7 +24,7 @@ def dense_crf(logits: Array, image: Array) -> Array:
     """
     unary, grey = (torch.from_numpy(np.ascontiguousarray(logits)), torch.from_numpy(np.ascontiguousarray(image)))
     grey = (grey - grey.min()) / (grey.max() - grey.min() + 1e-6) * (LEVELS - 1)
-    membership = torch.exp(-(grey - torch.arange(LEVELS)[:, None, None]).square().clamp(max=40))
+    membership = torch.exp(-(grey - torch.arange(LEVELS)[:, None, None]).square().clamp(max=FARTHEST))
     wide, narrow = ([_gaussian(n, sigma) for n in unary.shape] for sigma in (APPEARANCE_PX, SMOOTHNESS_PX))
 
     def alike(values: Tensor) -> Tensor:
@@ -37,5 +40,5 @@ def dense_crf(logits: Array, image: Array) -> Array:
 def _gaussian(size: int, sigma: float) -> Tensor:
     """The matrix that blurs along one axis."""
     places = torch.arange(float(size))
-    weights = torch.exp(-0.5 * ((places[:, None] - places) / sigma).square().clamp(max=40))
+    weights = torch.exp(-0.5 * ((places[:, None] - places) / sigma).square().clamp(max=FARTHEST))
     return weights / weights.sum(1, keepdim=True)
