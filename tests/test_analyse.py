@@ -248,3 +248,16 @@ def test_demo_and_launcher(cli, tmp_path):
     if sys.platform == "linux":
         entry = cli("launcher").removeprefix("The launcher is at ").rstrip(".\n")
         assert f'Exec="{sys.executable}" -m fundus_viewer' in (tmp_path / entry).read_text()
+
+
+def test_one_folder_holds_one_commands_results(eye, analyse, cli):
+    assert "P1" not in analyse(eye.images)
+    assert "another command" in cli("disc", eye.images, "--out", analyse.out, status=2)
+    assert areas(analyse.out) == areas(eye.out)
+
+
+def test_the_reference_stays_when_an_earlier_visit_arrives(images, cli, tmp_path):
+    for source in (images / "visit_02.png", images):
+        cli("import", source, "--study", tmp_path / "study")
+    cli("analyse", tmp_path / "study", "--out", tmp_path / "out", "--no-reports")
+    assert column(tmp_path / "out/alignment.csv", "reference") == ["visit_02.png"] * 4

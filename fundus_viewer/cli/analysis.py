@@ -68,11 +68,14 @@ def _class_numbers(text: str) -> tuple[int, ...]:
 
 
 def summarise(exported: "Exported", out: Path) -> None:
+    from statistics import median
+
     from fundus_viewer.reports import words
 
-    for row in [row for row in exported.growth if row.get("mm2_per_year") is not None][: common.SHOWN]:
-        rate, used = (words.figure(row["mm2_per_year"], "mm²/year"), f"{row['visits_used']} of {row['visits']} visits")
-        say(f"{row['patient']} {row['eye']} {row['modality']}: {rate} ({used})")
+    rates = [row["mm2_per_year"] for row in exported.growth if row.get("mm2_per_year") is not None]
+    if rates:  # no patient is named, since what is printed ends up in logs
+        of_many = f", the median of {len(rates):,} series" * (len(rates) > 1)
+        say(f"Growth: {words.figure(median(rates), 'mm²/year')}{of_many}.")
     raised = {flag for row in exported.growth for flag in row["flags"].split(";")}
     for flag in (flag for flag in ADVICE if flag in raised):
         say(ADVICE[flag], error=True)

@@ -79,6 +79,8 @@ def _conflict(sheet: Facts, header: Facts) -> bool:
 def find_input(path: Path) -> Input:
     if not path.exists():
         raise UserError(f"There is nothing at {path}; check the path.")
+    if is_study(path):
+        raise UserError(f"{path} is a study, not a folder of images; give the images that it was made from.")
     path = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps the name that it was given
     found = Input(path if path.is_dir() else path.parent)
     paths = _walk(path, found.problems) if path.is_dir() else [p for p in sorted(found.root.iterdir()) if p.is_file()]

@@ -38,8 +38,9 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]]) -> bytes:
                 not result.signed,
             )
             _first_page(pdf, result, pictures)
-            pdf.new_page()
-            _gallery(pdf, result, pictures)
+            if len(result.visits) > 1:
+                pdf.new_page()
+                _gallery(pdf, result, pictures)
             _measures(pdf, result)
             _notes(pdf, result)
         return pdf.to_bytes()

@@ -101,13 +101,12 @@ def how_near(result: VisitResult | None, by_hand: bool) -> Answer:
 def rates(result: SeriesResult) -> list[tuple[str, str]]:
     """Every rate that is known, with its interval."""
     growth, treatment = result.growth, result.series.treatment
-    drug = (treatment and treatment.drug) or "treatment"
     rows = [
-        ("Area", growth.area, "mm²/year", 2),
-        ("Square root of area", growth.sqrt_area, "mm/year", 3),
-        ("Perimeter-adjusted", growth.perimeter_adjusted, "mm/year", 3),
-        (f"Square root, before {drug}", growth.before_treatment, "mm/year", 3),
-        (f"Square root, on {drug}", growth.on_treatment, "mm/year", 3),
+        ("Growth of the area", growth.area, "mm²/year", 2),
+        ("Of its square root", growth.sqrt_area, "mm/year", 3),
+        ("Adjusted for perimeter", growth.perimeter_adjusted, "mm/year", 3),
+        ("Square root, before treatment", growth.before_treatment, "mm/year", 3),
+        ("Square root, on treatment", growth.on_treatment, "mm/year", 3),
     ]
     known = [
         (name, figure(rate.value, unit, digits) + (f" ({interval(rate, digits)})" if rate.low is not None else ""))
@@ -115,7 +114,7 @@ def rates(result: SeriesResult) -> list[tuple[str, str]]:
         if rate
     ]
     if treatment and not growth.on_treatment:
-        known.append((f"Before and on {drug}", "each period needs three visits over six months"))
+        known.append(("Before and on treatment", "each period needs three visits over six months"))
     return known
 
 

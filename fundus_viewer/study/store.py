@@ -165,8 +165,9 @@ class Study:
         return self.database.get(Run, number)
 
     def add_run(self, run: Run) -> Run:
-        with self.transaction():
-            return self.database.first(Run, "record = ?", as_json(run)) or self.database.insert(run)
+        if self.database.first(Run, "record = ?", as_json(run)) is None:
+            self.database.rows("INSERT OR IGNORE INTO runs (record) VALUES (?)", as_json(run))
+        return self.database.select(Run, "record = ?", as_json(run))[0]
 
     def evidence(self, visit: Visit, run: int | None) -> Array | None:
         """A run's probabilities over the view of the visit's field, as (planes, rows, columns) uint8."""

@@ -63,6 +63,8 @@ def preview(study: Study | None, path: Path, progress: Progress) -> Preview:
 
 def present_choice(study: Study, series: Series) -> proposing.Choice | None:
     """What the series' proposals should come from now; None if no method has run on it."""
+    if locked := study.protocol.locked:
+        return proposing.choice_of(study, locked)
     if series.run is None:
         return None
     run = study.run(series.run)

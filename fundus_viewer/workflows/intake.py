@@ -128,6 +128,9 @@ def import_images(
             outcome.added, outcome.known = outcome.added + (not earlier), outcome.known + bool(earlier)
     if mirror:
         _withdraw_others(study, present)
+    with study.transaction():
+        for series in (series for series in study.all_series() if series.reference is None):
+            study.change(series, reference=study.visits(series.id)[0].id, log=False)
     return outcome
 
 

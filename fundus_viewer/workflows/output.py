@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ class Output:
     So a part that has not changed is neither measured nor written again, and a part's old files go.
     """
 
-    def __init__(self, folder: Path, tables: Iterable[str]) -> None:
+    def __init__(self, folder: Path, tables: Collection[str]) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         if not (folder / OUTPUT_LEDGER).exists():
@@ -34,6 +34,9 @@ class Output:
             CREATE INDEX IF NOT EXISTS files_by_part ON files (part);
         """)
         self._parts: list[str] = []
+        if (earlier := self._files("tables")) and earlier.isdisjoint(list(tables)[:1]):
+            self._ledger.close()
+            raise UserError(f"{folder} holds the results of another command; choose another folder.")
 
     def __enter__(self) -> Self:
         return self

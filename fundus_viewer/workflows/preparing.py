@@ -22,7 +22,7 @@ from fundus_viewer.study import history
 from fundus_viewer.study.frames import frames_of, move
 from fundus_viewer.study.records import IDENTITY, Alignment, DiscLabel, Series, Visit, as_affine, as_matrix
 from fundus_viewer.study.store import Study
-from fundus_viewer.study.terms import DiscStatus
+from fundus_viewer.study.terms import DiscStatus, Status
 from fundus_viewer.workflows import models
 from fundus_viewer.workflows.threads import in_threads
 
@@ -52,15 +52,20 @@ class Findings:
     new_discs: dict[int, Disc] = field(default_factory=dict)
 
 
+def _signed(study: Study, visit: Visit) -> bool:
+    readings = (study.reading(visit, grader) for grader in ("", *study.protocol.graders))
+    return any(reading and reading.status is Status.SIGNED for reading in readings)
+
+
 def gather(study: Study, series: Series) -> Material:
     visits, model = study.visits(series.id), models.adopted(study, DISC_METHOD)
-    labels = {visit.id: study.disc(visit) for visit in visits}
-    discs = {
-        visit.id: (label, study.disc_masks(label, visit))
-        for visit in visits
-        if (label := labels[visit.id])
-        and (label.status is not DiscStatus.PROPOSED or label.model == (model and model.hash))
-    }
+    discs = {}
+    for visit in visits:
+        label = study.disc(visit)
+        if label and (
+            label.status is not DiscStatus.PROPOSED or label.model == (model and model.hash) or _signed(study, visit)
+        ):
+            discs[visit.id] = label, study.disc_masks(label, visit)
     return Material(
         series, visits, list(in_threads(study.pixels.read, [visit.pixels for visit in visits])), discs, model
     )
@@ -101,9 +106,9 @@ def record(study: Study, findings: Findings) -> bool:
         same_visits = [visit.id for visit in visits] == [visit.id for visit in findings.visits]
         if not same_visits or series.reference not in (None, findings.series.reference):
             return False
-        study.change(
-            series, reference=findings.series.reference, fovea=series.fovea or findings.series.fovea, log=False
-        )
+        # A first fovea changes every visit's measures, which no run may do to a signed one.
+        fovea = series.fovea or (None if any(_signed(study, visit) for visit in visits) else findings.series.fovea)
+        study.change(series, reference=findings.series.reference, fovea=fovea, log=False)
         for stored, found in zip(visits, findings.visits, strict=True):
             study.change(stored, alignment=stored.alignment or found.alignment, sharpness=found.sharpness, log=False)
         for label, masks in findings.new_discs.values():

@@ -33,8 +33,10 @@ class Choice:
     mappings: models.Mappings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Task:
+    """It has no repr, which Dask would log with the patient's name in it."""
+
     material: preparing.Material
     choice: Choice
     protocol: Protocol
