@@ -110,12 +110,8 @@ def outline(
             raise UserError("Give a list of images, each (rows, columns) or (rows, columns, 3).")
         limits.check_image(*image.shape[:2])
     loaded = Model.load(Path(model)) if model else None
-    if not images:
-        return []
-    facts = _typed(modality, None, um_per_px)
-    answer = loose.analyse([as_pixels(image) for image in images], dates, facts, method, settings, loaded)
-    outlines = {visit.id: found.outline for visit, found in zip(answer.findings.visits, answer.proposals, strict=True)}
-    return [outlines[number] for number in sorted(outlines)]
+    facts, pixels = _typed(modality, None, um_per_px), [as_pixels(image) for image in images]
+    return loose.outline(pixels, dates, facts, method, settings, loaded) if pixels else []
 
 
 def measure(

@@ -6,7 +6,7 @@ from scipy.stats import linregress, t
 from skimage.measure import perimeter_crofton
 
 from fundus_viewer.measures.agreement import bland_altman, icc
-from fundus_viewer.measures.growth import Observation, fit_growth, surprises
+from fundus_viewer.measures.growth import DOUBT_MARGIN, Observation, fit_growth, surprises
 from fundus_viewer.measures.lesion import ETDRS_FIELDS, counted, crofton_perimeter, measure_lesion
 from fundus_viewer.measures.overlap import overlap
 from fundus_viewer.study.flags import Flag
@@ -99,6 +99,12 @@ def test_growth_is_least_squares_with_a_t_interval():
     assert growth.perimeter_adjusted.value == pytest.approx(line.slope / 10)
     assert fit_growth(observed([1, 4], step=1461)).sqrt_area.value == pytest.approx(0.25)
     assert fit_growth(observed([1, 4])).area.low is None
+
+
+def test_doubt_widens_an_interval_that_the_residuals_would_leave_too_narrow():
+    sure, unsure = (fit_growth(observed([2, 3, 4], step=1461, unsure_mm2=[u] * 3)).area for u in (0, 0.4))
+    assert sure.high - sure.low == pytest.approx(0, abs=1e-9)
+    assert (unsure.value, unsure.high - unsure.value) == pytest.approx((0.25, DOUBT_MARGIN * 0.4 / 8))
 
 
 def test_the_fit_says_what_it_leaves_out():

@@ -50,7 +50,7 @@ class Canvas(QObject):
     relaid = Signal()
     """The sheet has changed, and the layers must be shown again."""
 
-    def __init__(self, lesion_colours: dict[int, Colour]) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.viewer = viewer = ViewerModel()
         self.widget = QtViewer(viewer, show_welcome_screen=False)
@@ -58,7 +58,7 @@ class Canvas(QObject):
         self.to_visit: Affine = np.eye(3)
         self.shape: tuple[int, ...] = EMPTY.shape
         self._sheet, self._sheet_shape, self._finest = np.eye(3), self.shape, 1.0
-        self._extent = np.zeros(2), np.ones(2)
+        self._extent, self._close_up = (np.zeros(2), np.ones(2)), False
         self.grey = viewer.add_image(EMPTY, name="Image", contrast_limits=(0, 255), interpolation2d="linear")
         self.colour = viewer.add_image(
             np.zeros((2, 2, 3), np.uint8), name="Photograph", rgb=True, interpolation2d="linear", visible=False
@@ -74,7 +74,7 @@ class Canvas(QObject):
             visible=False,
         )
         self.onset = viewer.add_labels(EMPTY, name="Onset", opacity=0.75, visible=False)
-        self.lesion = viewer.add_labels(EMPTY, name="Lesion", opacity=1, colormap=colour_table(lesion_colours))
+        self.lesion = viewer.add_labels(EMPTY, name="Lesion", opacity=1)
         self.guides = viewer.add_vectors(
             None, ndim=2, name="Guides", edge_color="white", vector_style="line", opacity=0.7
         )
@@ -124,8 +124,14 @@ class Canvas(QObject):
         sheet = np.array([[step, 0, low[0]], [0, step, low[1]], [0, 0, 1]])
         shape = tuple(np.ceil((high - low)[::-1] / step).astype(int).tolist())
         changed = shape != self._sheet_shape or not np.array_equal(sheet, self._sheet)
-        self._sheet, self._sheet_shape = sheet, shape
+        changed |= self._close_up != (self.zoom * step > 1.3)
+        self._sheet, self._sheet_shape, self._close_up = sheet, shape, self.zoom * step > 1.3
         return changed
+
+    @property
+    def line_width(self) -> int:
+        """For outlines, in the visit's pixels: thin close up, and never so thin that they break."""
+        return max(round(self.coarseness * (1 if self._close_up else 2)), 1)
 
     @property
     def sheet_to_visit(self) -> Affine:

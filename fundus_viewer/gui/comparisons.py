@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QBoxLayout, QComboBox, QGridLayout, QWidget
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.panes import Lens, Pane
 from fundus_viewer.gui.session import Session
-from fundus_viewer.gui.widgets import AMBER, BLUE, Dialog, Part, button, column, label, row
+from fundus_viewer.gui.widgets import Dialog, Part, button, column, label, row
 from fundus_viewer.measures.lesion import counted, measure_lesion
 from fundus_viewer.measures.overlap import dice
 from fundus_viewer.measures.series import SeriesResult, measure_series
@@ -46,7 +46,7 @@ def _visit_chooser(session: Session, result: SeriesResult, lens: Lens, index: in
         one = result.visits[number]
         outline = counted(session.outline_of(one), one.reading.frame) if one.reading else session.outline_of(one)
         pane.show_scan(
-            session.shelf.scan(one.visit, modality), [(outline, AMBER)], session.shelf.scan(reference.visit, modality)
+            session.shelf.scan(one.visit, modality), [outline], session.shelf.scan(reference.visit, modality)
         )
 
     chooser.setCurrentIndex(index)
@@ -118,14 +118,15 @@ def choose_outline(parent: QWidget, session: Session, title: str, candidates: Se
             cells.append(column(label(candidate.title, "heading"), label(candidate.failure, "alert"), None))
             continue
         pane, frame = Pane(lens), history.frame_of(session.study, session.visit)
-        pane.show_scan(session.scan, [*([] if own is None else [(own, BLUE)]), (candidate.outline, AMBER)])
+        pane.show_scan(session.scan, [candidate.outline] if own is None else [candidate.outline, own])
         lesion = measure_lesion(counted(candidate.outline, frame), frame, session.series.eye)
         size = words.figure(lesion.area_mm2, "mm²") if lesion.area_mm2 is not None else f"{lesion.area_px:,} pixels"
         score = "" if own is None else f" · F1 {dice(candidate.outline, own):.2f}"
         use = button("Use this", partial(adopt, candidate))
         cells.append(column(row(label(f"{candidate.title} · {size}{score}", wrap=False), None, use), pane))
     note = label(
-        "Your outline is blue." if own is not None else "Correct or sign this visit to see each one scored.", "faint"
+        "Each is drawn over your outline." if own is not None else "Correct or sign this visit to see each one scored.",
+        "faint",
     )
     dialog.present(_grid(cells, min(len(cells), 3)), note)
 

@@ -8,9 +8,10 @@ import numpy as np
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.gui.canvas import Canvas, Colour, colour_table
 from fundus_viewer.gui.session import Session
-from fundus_viewer.imaging.display import LESION_RGB, SECOND_RGB, borders, date_colours, etdrs_lines, onset_map
+from fundus_viewer.imaging.display import borders, date_colours, etdrs_lines, onset_map, outline_colours
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM, counted, to_reference
 from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.study.terms import Modality
 from fundus_viewer.workflows import editing, outlining
 
 
@@ -41,16 +42,20 @@ def _colour(rgb: tuple[int, int, int], opacity: float) -> Colour:
     return rgb[0] / 255, rgb[1] / 255, rgb[2] / 255, opacity
 
 
-INKS: dict[int, Colour] = {
-    Ink.FILL: _colour(LESION_RGB, 0.12),
-    Ink.BORDER: _colour(LESION_RGB, 1),
-    Ink.NEW: _colour((230, 80, 20), 0.6),
-    Ink.GHOST: _colour(SECOND_RGB, 0.9),
-    Ink.RAW: _colour((255, 255, 255), 0.9),
-    Ink.DISC: _colour((0, 200, 150), 0.8),
-    Ink.APART: _colour((0, 200, 150), 0.25),
-    Ink.ERASED: _colour((20, 20, 20), 0.45),
-}
+def inks_for(modality: Modality) -> dict[int, Colour]:
+    lesion, second = outline_colours(modality)
+    return {
+        Ink.FILL: _colour(lesion, 0.1),
+        Ink.BORDER: _colour(lesion, 1),
+        Ink.NEW: _colour((140, 60, 200) if modality is Modality.CFP else (230, 80, 20), 0.6),
+        Ink.GHOST: _colour(second, 0.9),
+        Ink.RAW: _colour((204, 121, 167), 1),
+        Ink.DISC: _colour((0, 200, 150), 0.8),
+        Ink.APART: _colour((0, 200, 150), 0.25),
+        Ink.ERASED: _colour((20, 20, 20), 0.45),
+    }
+
+
 CLASS_RGB = (
     (0, 114, 178),
     (204, 121, 167),
@@ -95,6 +100,8 @@ class Display:
         session, canvas = self.session, self.canvas
         one = one or session.current
         if self._covered is not session.result:
+            if self._covered is None or self._covered.series.modality is not session.series.modality:
+                canvas.lesion.colormap = colour_table(inks_for(session.series.modality))
             self._covered, self._onset = session.result, None
             canvas.cover([each.visit for each in session.result.visits])
         loaded = session.shelf.loaded(one.visit, session.series.modality)
@@ -125,7 +132,7 @@ class Display:
     def _inked(self, one: VisitResult, layers: set[Layer]) -> Array:
         """Borders are drawn here: napari's own contours are thirty times slower."""
         session, ink = self.session, np.zeros(one.visit.shape, np.uint8)
-        width = max(round(1.4 * self.canvas.coarseness), 1)
+        width = self.canvas.line_width
 
         def trace(lines: list[Array], colour: Ink) -> None:
             cv2.polylines(ink, [np.rint(line).astype(np.int32) for line in lines], True, (int(colour),), width)

@@ -1,6 +1,6 @@
 """The study's series, to search and to work through."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from fundus_viewer.gui.session import Session
@@ -58,6 +58,7 @@ class EyeList(QWidget):
         self._items = {}
         for listing in sorted(shown, key=lambda one: -one.doubt) if order == BY_DOUBT else shown:
             self._items[listing.series.id] = item = QListWidgetItem(_text(listing), self.list)
+            item.setSizeHint(QSize(0, 2 * self.fontMetrics().height() + 10))
             item.setData(Qt.ItemDataRole.UserRole, listing.series.id)
         self._follow()
 

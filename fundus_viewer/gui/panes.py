@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from fundus_viewer.arrays import Affine, Array, Mask, Point
 from fundus_viewer.gui.widgets import BLUE, pixmap
-from fundus_viewer.imaging.display import borders, thumbnail
+from fundus_viewer.imaging.display import borders, outline_colours, thumbnail
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.study.frames import move
 
@@ -39,8 +39,8 @@ class Pane(QWidget):
         self.setMinimumSize(180, 180)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def show_scan(self, scan: Scan, outlines: Sequence[tuple[Mask, str]] = (), like: Scan | None = None) -> None:
-        """With `like`, an aligned scan is laid over that one's field."""
+    def show_scan(self, scan: Scan, outlines: Sequence[Mask] = (), like: Scan | None = None) -> None:
+        """The lesion's outline, and perhaps a second. With `like`, an aligned scan is laid over that one's field."""
         view = thumbnail(scan, min(max(scan.field.shape), LARGEST))
         self._image, self._view_to_file = (
             pixmap(view),
@@ -48,7 +48,7 @@ class Pane(QWidget):
         )
         self._lines = [
             (QPolygonF([QPointF(*p) for p in line.tolist()]), colour)
-            for mask, colour in outlines
+            for mask, colour in reversed(list(zip(outlines, outline_colours(scan.modality), strict=False)))
             for line in borders(mask)
         ]
         home, onto = scan, np.eye(3)
@@ -74,7 +74,9 @@ class Pane(QWidget):
             painter.drawPixmap(0, 0, self._image)
             painter.setTransform(QTransform(*self.to_screen().T.flat))
             for line, colour in self._lines:
-                painter.setPen(QPen(QColor(colour), 0))
+                pen = QPen(QColor(*colour), 1.5)
+                pen.setCosmetic(True)
+                painter.setPen(pen)
                 painter.drawPolygon(line)
             painter.resetTransform()
             painter.setPen(QPen(QColor(BLUE), 2))

@@ -158,7 +158,7 @@ class TrainTab(QWidget):
             strip = label()
             height = max(len(picture) for picture in pictures)
             strip.setPixmap(pixmap(np.hstack([np.pad(p, ((0, height - len(p)), (0, 6), (0, 0))) for p in pictures])))
-            parts += [label(f"{name} (amber), with your outline (blue)", "faint"), strip]
+            parts += [label(f"{name}, drawn over your outline", "faint"), strip]
         adopt = button("Adopt the new model", lambda: decide(True), primary=recommended)
         discard = button("Discard it", lambda: decide(False), primary=not recommended and not undecided)
         dialog.setMinimumWidth(520)

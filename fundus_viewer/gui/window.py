@@ -28,7 +28,7 @@ class Window(QMainWindow):
     def __init__(self, device: Future[str]) -> None:
         """`device` says, once torch has loaded, where training will run."""
         super().__init__()
-        self._device, self._settings = (
+        self._device, self.settings = (
             device,
             QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "fundus-viewer", "window"),
         )
@@ -93,7 +93,7 @@ class Window(QMainWindow):
     # Opening
 
     def reopen_last(self) -> None:
-        if (last := str(self._settings.value("study", ""))) and is_study(Path(last)):
+        if (last := str(self.settings.value("study", ""))) and is_study(Path(last)):
             self.open_path(Path(last))
 
     def open_path(self, path: Path, home: Path | None = None) -> None:
@@ -157,7 +157,7 @@ class Window(QMainWindow):
         self._content.hide()
         self._content.deleteLater()
         self._content = self.space
-        self._settings.setValue("study", str(study.folder.resolve()))
+        self.settings.setValue("study", str(study.folder.resolve()))
         self.setWindowTitle(f"{TITLE}: {study.folder}")
         self._show_reader(study)
         self._build_menus()
@@ -186,7 +186,7 @@ class Window(QMainWindow):
 
     @property
     def _reader_name(self) -> str | None:
-        return str(self._settings.value("reader", "")) or None
+        return str(self.settings.value("reader", "")) or None
 
     def _show_reader(self, study: Study) -> None:
         self.reader.setText(f"Reader: {study.reader.replace('&', '&&')}{' (blind)' * bool(study.grader)}")
@@ -200,7 +200,7 @@ class Window(QMainWindow):
         def save() -> None:
             if not names.currentText().strip():
                 raise UserError("A signature needs a name; type yours.")
-            self._settings.setValue("reader", names.currentText().strip())
+            self.settings.setValue("reader", names.currentText().strip())
             self._show(Study(study.folder, self._reader_name))
 
         Dialog(self, "Who is reading?").present(names, confirm=save)

@@ -12,7 +12,7 @@ from fundus_viewer.gui.atrophy_tab import AtrophyTab
 from fundus_viewer.gui.canvas import Canvas, Tool
 from fundus_viewer.gui.charts import Timeline
 from fundus_viewer.gui.disc_tab import DiscTab
-from fundus_viewer.gui.display import INKS, Display, Layer
+from fundus_viewer.gui.display import Display, Layer
 from fundus_viewer.gui.eye_list import EyeList
 from fundus_viewer.gui.layer_panel import LayerPanel
 from fundus_viewer.gui.runner import Runner
@@ -41,7 +41,7 @@ class Workspace(QWidget):
     def __init__(self, session: Session, runner: Runner, device: Future[str], tell: Callable[[str], None]) -> None:
         super().__init__()
         self.session, self.runner, self.tell = session, runner, tell
-        self.canvas = Canvas(INKS)
+        self.canvas = Canvas()
         self.display = Display(self.canvas, session)
         self.eyes, self.layers = EyeList(session), LayerPanel(self.display, self._layers_changed)
         self.atrophy = AtrophyTab(self.display, runner, self.save_report)

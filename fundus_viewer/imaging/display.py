@@ -8,11 +8,15 @@ import numpy as np
 from fundus_viewer.arrays import Affine, Array, Mask
 from fundus_viewer.imaging.basics import eight_bit, resize, sample_mask
 from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.study.terms import Modality
 
-LESION_RGB = (255, 200, 40)
-"""Amber and sky blue stay apart for colour-blind readers, on grey and on a colour photograph."""
+AMBER_RGB, BLUE_RGB = (255, 200, 40), (60, 190, 255)
+"""They stay apart for colour-blind readers."""
 
-SECOND_RGB = (86, 180, 233)
+
+def outline_colours(modality: Modality) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
+    """For the lesion, and for an outline to compare it with. Amber would vanish on a colour photograph."""
+    return (BLUE_RGB, (255, 255, 255)) if modality is Modality.CFP else (AMBER_RGB, BLUE_RGB)
 
 
 def grey_limits(scan: Scan) -> tuple[float, float]:
@@ -47,11 +51,12 @@ def borders(mask: Mask, transform: Affine | None = None) -> list[Array]:
     return [line[:, 0] @ transform[:2, :2].T + transform[:2, 2] for line in lines]
 
 
-def outlined(scan: Scan, side: int, *outlines: tuple[Mask, tuple[int, int, int]]) -> Array:
-    """A thumbnail with outlines drawn on it, each in its colour."""
+def outlined(scan: Scan, side: int, outline: Mask, other: Mask | None = None) -> Array:
+    """A thumbnail with an outline on it, over another to compare it with."""
     picture = thumbnail(scan, side)
     to_view = np.linalg.inv(scan.field.to_file(picture.shape))
-    for mask, colour in outlines:
+    first, second = outline_colours(scan.modality)
+    for mask, colour in ([] if other is None else [(other, second)]) + [(outline, first)]:
         lines = [np.rint(line * 16).astype(np.int32) for line in borders(mask, to_view)]
         cv2.polylines(picture, lines, True, colour, 1, cv2.LINE_AA, 4)
     return picture

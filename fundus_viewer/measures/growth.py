@@ -14,6 +14,10 @@ from fundus_viewer.study.records import Treatment
 
 ONSET_MM2 = 0.25
 DAYS_A_YEAR = 365.25
+DOUBT_MARGIN = 1.5
+"""A method errs alike from visit to visit, which residuals cannot show. So an interval allows at least so many
+times the unsure area as an error in the whole change. Set on simulated eyes, apart from those that test it."""
+
 LEAVE_OUT = (Flag.UNGRADABLE, Flag.NOT_ALIGNED, Flag.NO_DATE, Flag.NO_SCALE, Flag.TOUCHES_FRAME)
 
 
@@ -26,6 +30,8 @@ class Observation:
     by_reader: bool = False
     rank: tuple[float, ...] = ()
     """Of the images of one day, the highest is used."""
+    unsure_mm2: float = 0.0
+    """The area that the method could not decide, in an outline that no reader has looked at."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,12 @@ class Rate:
     value: float
     low: float | None = None
     high: float | None = None
+
+    def at_least(self, margin: float) -> "Rate":
+        """With an interval that reaches this far each way, if it has one."""
+        if self.low is None or self.high is None:
+            return self
+        return Rate(self.value, min(self.low, self.value - margin), max(self.high, self.value + margin))
 
     def over(self, divisor: float) -> "Rate":
         return Rate(self.value / divisor, self.low and self.low / divisor, self.high and self.high / divisor)
@@ -63,11 +75,18 @@ def fit_growth(observations: Sequence[Observation], treatment: Treatment | None 
     years = np.array([(date - dates[0]).days for date in dates]) / DAYS_A_YEAR
     areas = np.array([o.area_mm2 for o in used], float)
     (area,), (sqrt_area,) = _slopes([years], areas), _slopes([years], np.sqrt(areas))
+    unsure = np.array([o.unsure_mm2 for o in used])
+    area = area.at_least(DOUBT_MARGIN * _rms(unsure) / years[-1])
+    sqrt_area = sqrt_area.at_least(DOUBT_MARGIN * _rms(np.sqrt(areas + unsure) - np.sqrt(areas)) / years[-1])
     perimeter = ((used[0].perimeter_mm or 0) + (used[-1].perimeter_mm or 0)) / 2
     before, during = _around_treatment(dates, np.sqrt(areas), treatment) if treatment else (None, None)
     return Growth(
         left_out, float(years[-1]), area, sqrt_area, area.over(perimeter) if perimeter else None, before, during
     )
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def _left_out(observations: Sequence[Observation]) -> tuple[Flag | None, ...]:

@@ -205,6 +205,8 @@ def _observation(result: VisitResult) -> Observation:
         -(result.reading.doubt or 0),
         result.visit.sharpness or 0,
     )
+    doubt, flags = 0 if by_reader else result.reading.doubt or 0, frozenset(result.flags)
+    unsure_mm2 = (result.area_mm2 or 0) * doubt / (1 - doubt)
     return Observation(
-        result.visit.date, result.area_mm2, result.lesion.perimeter_mm, frozenset(result.flags), by_reader, rank
+        result.visit.date, result.area_mm2, result.lesion.perimeter_mm, flags, by_reader, rank, unsure_mm2
     )

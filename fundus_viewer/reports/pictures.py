@@ -6,7 +6,7 @@ import numpy as np
 
 from fundus_viewer.arrays import Affine, Array, Mask
 from fundus_viewer.imaging.basics import sample
-from fundus_viewer.imaging.display import borders, onset_map, thumbnail
+from fundus_viewer.imaging.display import borders, onset_map, outline_colours, thumbnail
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.measures.lesion import counted
 from fundus_viewer.measures.series import SeriesResult, VisitResult
@@ -20,6 +20,7 @@ MARGIN = 0.05
 class Picture:
     image: Array
     lines: list[Array]
+    colour: tuple[int, int, int]
     to_file: Affine
     """From the picture's points to the visit's."""
 
@@ -47,6 +48,6 @@ def pictures_of(study: Study, result: SeriesResult, photographs: bool = True) ->
         if one.reading and not visit.ungradable:
             lesion = counted(study.outline(one.reading, visit), one.reading.frame)
             lines, lesions[visit.id] = borders(lesion, np.linalg.inv(to_file)), (lesion, to_file)
-        pictures[visit.id] = Picture(image, lines, to_file)
+        pictures[visit.id] = Picture(image, lines, outline_colours(scan.modality)[0], to_file)
     joined = [one for one in result.joined if one.visit.id in lesions]
     return Pictures(pictures, onset_map([lesions[one.visit.id] for one in joined], shape), joined)

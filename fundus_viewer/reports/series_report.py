@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
-from fundus_viewer.imaging.display import LESION_RGB, date_colours, etdrs_lines
+from fundus_viewer.imaging.display import date_colours, etdrs_lines
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM, to_reference
 from fundus_viewer.measures.series import ABOUT_THE_SERIES, SeriesResult, VisitResult
 from fundus_viewer.reports import words
@@ -85,7 +85,7 @@ def _show(pdf: Document, picture: Picture, x: float, y: float, side: float, line
     axes = pdf.axes(x, y, side, side)
     axes.imshow(picture.image, interpolation="none")
     if line:
-        edge = np.divide(LESION_RGB, 255)
+        edge = np.divide(picture.colour, 255)
         axes.add_collection(
             PolyCollection(picture.lines, facecolors="none", edgecolors=[edge], linewidths=line), autolim=False
         )
@@ -115,7 +115,7 @@ def _onset(pdf: Document, result: SeriesResult, pictures: Pictures, x: float, si
     colours = np.vstack([(0, 0, 0), date_colours(shares)])[pictures.onset] * 255
     base = pictures.by_visit[visits[-1].visit.id].image.mean(axis=2, keepdims=True)
     image = np.where(pictures.onset[..., None] > 0, 0.8 * colours + 0.2 * base, 0.7 * base).astype(np.uint8)
-    _show(pdf, Picture(image, [], np.eye(3)), x, pdf.y, side, None)
+    _show(pdf, Picture(image, [], (0, 0, 0), np.eye(3)), x, pdf.y, side, None)
     pdf.text(x, pdf.y + side + 1.5, "When each part was first seen", color=FAINT, size=7.5)
     legend = pdf.axes(x + side + 1.5, pdf.y, 2.5, side)
     legend.imshow(

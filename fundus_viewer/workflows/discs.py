@@ -9,7 +9,7 @@ import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.errors import UserError, explain
-from fundus_viewer.imaging.display import SECOND_RGB, outlined
+from fundus_viewer.imaging.display import outlined
 from fundus_viewer.imaging.field import Field
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.imaging.window import Window
@@ -95,7 +95,7 @@ def thumbnails(study: Study, progress: Progress = silent) -> list[tuple[Visit, D
             window = Window(found.circle[:2], 4 * found.circle[2], 128)
             scan = Scan(window.view(scan.pixels), scan.modality, Field(np.ones((128, 128), bool)))
             disc = window.share(disc) > 0.5
-        pictures.append((visit, found.status, outlined(scan, 128, (disc, SECOND_RGB))))
+        pictures.append((visit, found.status, outlined(scan, 128, disc)))
     return pictures
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.imaging.display import LESION_RGB, SECOND_RGB, outlined
+from fundus_viewer.imaging.display import outlined
 from fundus_viewer.learning.model import Model
 from fundus_viewer.methods import Example, Modality, Scan, Target, lesion_classes
 from fundus_viewer.methods.interface import AnyMethod
@@ -65,9 +65,7 @@ def judge(
         assert example.outline is not None
         old, young = _outline(method, present, example.scan), _outline(method, new, example.scan)
         scores.append((_f1(old, example), _f1(young, example)))
-        before, after = (
-            outlined(example.scan, 220, (example.outline, SECOND_RGB), (mask, LESION_RGB)) for mask in (old, young)
-        )
+        before, after = (outlined(example.scan, 220, mask, example.outline) for mask in (old, young))
         shown = sorted([*shown, (abs(scores[-1][1] - scores[-1][0]), (before, after))], key=lambda s: -s[0])[:PICTURES]
     old_score, new_score = (fmean(column) for column in zip(*scores, strict=True))
     modalities = {study.series(lesson.visit.series).modality for lesson in split.train}

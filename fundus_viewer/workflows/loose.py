@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fundus_viewer.arrays import Pixels
+from fundus_viewer.arrays import Mask, Pixels
 from fundus_viewer.learning.model import Model
 from fundus_viewer.learning.training import Training
 from fundus_viewer.methods import Example
@@ -13,15 +13,14 @@ from fundus_viewer.study.records import Facts, Protocol, Series, Visit
 from fundus_viewer.workflows import choosing, preparing, proposing
 
 
-def analyse(
+def outline(
     images: Sequence[Pixels],
     dates: Sequence[datetime.date] | None,
     facts: Facts,
     name: str | None,
     values: Mapping[str, Any],
     model: Model | None,
-) -> proposing.Answer:
-    """The answer is in order of date. Each visit's number is its image's place, from 1."""
+) -> list[Mask]:
     assert facts.modality is not None
     days: Sequence[datetime.date | None] = dates or [None for _ in images]
     visits = [
@@ -39,4 +38,6 @@ def analyse(
         parameters = parameters_of(method, values)
         model = method.train(map(Example, scans), parameters, None, Training(seed=getattr(parameters, "seed", 0)))
     choice = proposing.Choice(proposing.run_of(method, values, model), model, model.card.mappings if model else {})
-    return proposing.compute(proposing.Task(material, choice, Protocol(), {}, {}, ""))
+    answer = proposing.compute(proposing.Task(material, choice, Protocol(), {}, {}, ""))
+    by_place = {visit.id: proposal.outline for visit, proposal in zip(visits, answer.proposals, strict=True)}
+    return [by_place[place] for place in sorted(by_place)]
