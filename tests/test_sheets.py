@@ -30,6 +30,7 @@ VARIANTS = {
     "cp1252": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "title and gaps": "Visits, 2021\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
+    "hard spaces": CLEAN.replace("Peña", "Pen\u0303a\u00a0\u200b"),
     "spaces": CLEAN.replace(",", " , "),
     "case": CLEAN.replace("file,patient", "File Name,PATIENT").replace("um_per_px", "µm/px").replace("a.png", "A.PNG"),
     "words": CLEAN.replace("OD", "right").replace("OS", "L").replace("NIR", "ir"),
@@ -93,6 +94,11 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch):
 def test_boxes_and_hints(tmp_path):
     (tmp_path / "b.csv").write_text("Discs\nFILE;X0;Y0;X1;Y1\nb;1,5;2;30;40\nz.png;1;2;3;4\n")
     assert read_boxes(tmp_path / "b.csv", FILES) == ({"sub/b.png": (1.5, 2, 30, 40)}, ["z.png"])
+    (tmp_path / "b.csv").write_text("file;x0;y0;x1;y1\na;1,5;2;1.300;40\n")
+    assert read_boxes(tmp_path / "b.csv", FILES)[0] == {"a.png": (1.5, 2, 1300, 40)}
+    (tmp_path / "b.csv").write_text("file;x0;y0;x1;y1\na;1;2;1.300;40\n")
+    with pytest.raises(UserError, match="thousands"):
+        read_boxes(tmp_path / "b.csv", FILES)
     (tmp_path / "h.csv").write_text("file,x,y,lesion\na.png,5,6,1\na.png,7,8,No\n")
     assert read_hints(tmp_path / "h.csv", FILES) == ({"a.png": [(5, 6, True), (7, 8, False)]}, [])
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
+from unicodedata import normalize
 
 from dateutil import parser
 
@@ -24,12 +25,13 @@ MODALITIES = {
     **dict.fromkeys(("cfp", "cf", "colour", "color", "colourphotograph", "colorphotograph"), Modality.CFP),
 }
 ANSWERS = {**dict.fromkeys(("1", "yes", "y", "true"), True), **dict.fromkeys(("0", "no", "n", "false"), False)}
+THOUSANDS = re.compile(r"[1-9]([.,])\d{3}")
 NUMERIC_DATE = re.compile(r"(\d{1,2})[./\- ]+(\d{1,2})[./\- ]+(\d{4}|\d{2})\b")
 
 
 def _one_of(words: Mapping[str, T], expected: str) -> Callable[[str], T | None]:
     def parse(text: str) -> T | None:
-        word = re.sub(r"[.,]0+$|[\W_]", "", text.casefold())
+        word = re.sub(r"[.,]0+$|[\W_]", "", normalize("NFKC", text).casefold())
         if word not in words and text.casefold() not in UNKNOWN:
             raise ValueError(f"is not understood; write {expected}")
         return words.get(word)
@@ -47,7 +49,7 @@ def number(text: str) -> float | None:
     if text.casefold() in UNKNOWN:
         return None
     try:
-        value = float(re.sub(r"\s|[µμu]m(/px)?$", "", text).replace(",", ".").replace("−", "-"))
+        value = float(re.sub(r"\s|[µμu]m(/px)?$", "", normalize("NFKC", text)).replace(",", ".").replace("−", "-"))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
@@ -55,10 +57,21 @@ def number(text: str) -> float | None:
     return value
 
 
-def coordinate(text: str) -> float | None:
-    if re.fullmatch(r"[1-9],\d{3}", text):
-        raise ValueError("could have a decimal comma or a thousands separator; write it without the comma")
-    return number(text)
+def coordinates_like(others: Iterable[str]) -> Callable[[str], float | None]:
+    """A parser for a sheet's coordinates. Its other numbers settle whether 1.300 or 1,300 is in the thousands."""
+    decimal_signs = {sign for text in others if not THOUSANDS.fullmatch(text) for sign in ".," if sign in text}
+
+    def parse(text: str) -> float | None:
+        if (match := THOUSANDS.fullmatch(text)) and len(decimal_signs) != 1:
+            raise ValueError("could have a decimal sign or a thousands separator; write it as a whole number")
+        return number(text.replace(match[1], "") if match and match[1] not in decimal_signs else text)
+
+    return parse
+
+
+def name(text: str) -> str:
+    """Without differences that nobody can see, which would split one patient in two."""
+    return " ".join(normalize("NFC", re.sub(r"[\x00-\x1f\u200b\ufeff]", " ", text)).split())
 
 
 def um_per_px(text: str) -> float | None:

@@ -17,8 +17,9 @@ def read_boxes(path: Path, files: Iterable[str]) -> tuple[dict[str, Box], list[s
     """Each file's box, and the names that match no file."""
     boxes: dict[str, Box] = {}
     matched, missing = _by_file(path, CORNERS, files)
+    coordinate = cells.coordinates_like(row.cells.get(corner, "") for _, row in matched for corner in CORNERS)
     for file, row in matched:
-        x0, y0, x1, y1 = (row.need(corner, cells.coordinate) for corner in CORNERS)
+        x0, y0, x1, y1 = (row.need(corner, coordinate) for corner in CORNERS)
         if boxes.setdefault(file, (x0, y0, x1, y1)) != (x0, y0, x1, y1):
             raise UserError(f"{row.sheet}, line {row.line}: {file} has a second box; keep one.")
     return boxes, missing
@@ -28,8 +29,9 @@ def read_hints(path: Path, files: Iterable[str]) -> tuple[dict[str, list[tuple[f
     """Each file's clicks in order, as x, y and whether it is lesion; and the names that match no file."""
     hints = defaultdict(list)
     matched, missing = _by_file(path, ("x", "y", "lesion"), files)
+    coordinate = cells.coordinates_like(row.cells.get(axis, "") for _, row in matched for axis in "xy")
     for file, row in matched:
-        x, y = row.need("x", cells.coordinate), row.need("y", cells.coordinate)
+        x, y = row.need("x", coordinate), row.need("y", coordinate)
         hints[file].append((x, y, row.need("lesion", cells.yes_or_no)))
     return dict(hints), missing
 

@@ -58,7 +58,7 @@ def read_visits(path: Path) -> list[tuple[Row, Facts]]:
         (
             row,
             Facts(
-                patient=row.read("patient", lambda text: normalize("NFC", text)),
+                patient=row.read("patient", cells.name) or None,
                 eye=row.read("eye", cells.eye),
                 date=row.read("date", date),
                 modality=row.read("modality", cells.modality),
