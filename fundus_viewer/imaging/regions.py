@@ -10,6 +10,9 @@ from fundus_viewer.imaging.basics import blur, dilate, disk, region_at, resize
 from fundus_viewer.imaging.field import Field
 from fundus_viewer.study.frames import move
 
+CLICK_SURE = 0.7
+"""A click changes only what the method is this sure of: too little costs a second click, too much an undo."""
+
 
 def bounds(mask: Mask, margin: int = 0) -> tuple[slice, slice]:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
@@ -67,7 +70,7 @@ def stroke(points: Sequence[Point], width: float, shape: tuple[int, ...]) -> Mas
 def clicked_region(probability: Array, outline: Mask, field: Field, point: Point, inside: bool) -> Mask:
     """What a click changes: the region at the point where a method that was told of it disagrees.
 
-    The reader is right about the point itself, so the method's doubt there lowers the bar. Slivers that
+    The reader is right about the point itself, whatever the method says. Slivers that
     would carry the change along the border to other places are cut.
     """
     shape = field.view_shape(384)
@@ -79,7 +82,7 @@ def clicked_region(probability: Array, outline: Mask, field: Field, point: Point
         for v, n in zip(move(np.linalg.inv(field.to_file(shape)), point), shape[::-1], strict=True)
     )
     spot = cv2.circle(np.zeros(shape, np.float32), (x, y), 2, (1.0,), -1)
-    belief = np.maximum(belief, blur(spot, 0.8))
+    belief = np.maximum(belief - (CLICK_SURE - 0.5), blur(spot, 0.8))
     change = (belief > 0.5) & open_to_change
     core = region_at(cv2.morphologyEx(change.view(np.uint8), cv2.MORPH_OPEN, disk(1)).view(bool) | (spot > 0), (x, y))
     return np.asarray(field.outline(belief * dilate(core, 3)) & (outline != inside))
