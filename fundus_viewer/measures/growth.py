@@ -14,7 +14,7 @@ from fundus_viewer.study.records import Treatment
 
 ONSET_MM2 = 0.25
 DAYS_A_YEAR = 365.25
-DOUBT_MARGIN = 1.5
+DOUBT_MARGIN = 1.0
 """A method errs alike from visit to visit, which residuals cannot show. So an interval allows at least so many
 times the unsure area as an error in the whole change. Set on simulated eyes, apart from those that test it."""
 

@@ -7,7 +7,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from fundus_plugins.atrophy_net.planes import IMAGE_PLANES, MULTIPLE, SIDE, UNET, click_planes, image_planes
+from fundus_plugins.atrophy_net.planes import FINE_SIDE, IMAGE_PLANES, MULTIPLE, SIDE, UNET, click_planes, image_planes
 from fundus_plugins.atrophy_net.samples import reader_sample, simulated_sample
 from fundus_viewer.imaging.basics import resize
 from fundus_viewer.learning.batches import Pool, Stream, flip, outline_loss, uniform, warp
@@ -18,8 +18,9 @@ from fundus_viewer.methods import Array, Card, Click, Example, Model, Scan, Trai
 from fundus_viewer.study.frames import move
 
 BATCH = 8
-FINE_SIDE = 384
 TUNING_STEPS = 110
+MEMORY = 2
+"""The weight of a simulated pixel in fine-tuning, against a reader's."""
 
 
 def predict(model: Model, scan: Scan, click: Click | None = None) -> Array:
@@ -53,20 +54,28 @@ def train_shipped(steps: int, start: Model | None, training: Training) -> Model:
 
 
 def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> Model:
-    """Half of each batch is simulated, so that what the model knew is not forgotten."""
+    """Half of each batch is simulated and labelled by `start` itself, so that what it knew is not forgotten."""
     device, rng = begin(training), np.random.default_rng(training.seed)
     network = UNet(**start.card.settings["unet"])
     load_weights(network, start)
     network.to(device).eval()  # a few images must not shift the normalisation that all modalities share
     pool = Pool([reader_sample(example) for example in examples if example.outline is not None], device)
-    stream = Stream(lambda: simulated_sample(rng), device, uses=4)
+
+    def remembered() -> Array:
+        sample = simulated_sample(rng)
+        sample[-2] = expit(ready_unet(start).predict(sample[None, :-2])[0, 0])
+        sample[-1] *= MEMORY
+        return sample
+
+    stream = Stream(remembered, device, uses=4)
 
     def draw(count: int) -> Tensor:
         real = warp(pool.draw(count - count // 2), SIDE, (0.65, 1.05), 0.15, 0.1)
         real[:, 2:IMAGE_PLANES] *= uniform(real, 0.6, 1.4)
+        real[::2, :IMAGE_PLANES] *= uniform(real[::2], 0.3, 1)  # other patients' lesions may be much fainter
         return torch.cat([real, stream.draw(count // 2)]) if count > 1 else real
 
-    return _fit(network, draw, training.steps(len(pool.samples), BATCH // 2, TUNING_STEPS), 6e-4, training)
+    return _fit(network, draw, training.steps(len(pool.samples), BATCH // 2, TUNING_STEPS), 1.3e-3, training)
 
 
 def _fit(network: UNet, draw: Callable[[int], Tensor], steps: int, rate: float, training: Training) -> Model:

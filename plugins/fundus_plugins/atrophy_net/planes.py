@@ -10,7 +10,7 @@ from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.methods.interface import Click
 from fundus_viewer.study.terms import Modality
 
-SIDE = 256
+SIDE, FINE_SIDE = 256, 384
 IMAGE_PLANES = 4
 UNET: dict[str, Any] = {"inputs": 9, "outputs": 1, "widths": [16, 32, 64, 96, 128], "stride": 2}
 MULTIPLE = 32

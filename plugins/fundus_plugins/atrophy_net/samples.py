@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fundus_plugins.atrophy_net.planes import SIDE, click_planes, image_planes
+from fundus_plugins.atrophy_net.planes import FINE_SIDE, SIDE, click_planes, image_planes
 from fundus_viewer.arrays import Array
 from fundus_viewer.imaging.basics import blur, deepest, depth, dilate, region_at
 from fundus_viewer.imaging.scan import Scan
@@ -35,7 +35,9 @@ def simulated_sample(rng: np.random.Generator, subtle: bool = True) -> Array:
 
 
 def reader_sample(example: Example) -> Array:
-    return np.concatenate([image_planes(example.scan, SHAPE), click_planes(None, SHAPE), example.targets(SHAPE)])
+    """At the finer of the two sizes that the network looks at; training cuts windows from it."""
+    shape = FINE_SIDE, FINE_SIDE
+    return np.concatenate([image_planes(example.scan, shape), click_planes(None, shape), example.targets(shape)])
 
 
 def _click_on_detail(c: Canvas, planes: Array, target: Array) -> Click | None:
