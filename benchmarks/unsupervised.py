@@ -59,20 +59,27 @@ def baselines() -> None:
             print(f"{method} {preset}: F1 {mean_of(best):.3f} {np.round(best, 3)}; {took / 4:.2f} s an image")
 
 
-def _paper_steps(dense: bool) -> None:
+def _literal_ncut(probabilities: torch.Tensor, image: torch.Tensor, affinity: ncut.Affinity) -> torch.Tensor:
+    """The formula as it is printed: a weight and a product for every pair of pixels, class by class."""
+    levels = image.flatten()
+    weight = torch.exp(-((levels[:, None] - levels) / affinity.sigma_intensity).square())
+    shares = [(weight * torch.outer(p, p)).sum() / (weight * p[:, None]).sum() for p in probabilities[0].flatten(1)]
+    return len(shares) - torch.stack(shares).sum()
+
+
+CUTS = {"linear": ncut.soft_ncut, "dense, by one matrix product": ncut.dense_ncut, "dense, literal": _literal_ncut}
+
+
+def _paper_steps(name: str) -> None:
     net = network.Network(network.RECIPES[Preset.PAPER].unet | {"inputs": 1, "outputs": 3})
-    updates = network.updates_of(net, Preset.PAPER, ncut.dense_ncut if dense else ncut.soft_ncut)
+    updates = network.updates_of(net, Preset.PAPER, CUTS[name])
     took = seconds(lambda: fit(net.train(), updates, lambda _: torch.rand(1, 1, 256, 256), 1, 1, Training(), False), 3)
-    print(
-        f"{'dense' if dense else 'linear'} N-cut: {took:.2f} s a step, "
-        f"{sum(p.numel() for p in net.parameters()):,} parameters",
-        file=sys.stderr,
-    )
+    print(f"{name}: {took:.2f} s a step", file=sys.stderr)
 
 
 def paper_step() -> None:
-    for dense in (False, True):
-        _, peak = process("-c", f"from benchmarks.unsupervised import _paper_steps; _paper_steps({dense})")
+    for name in CUTS:
+        _, peak = process("-c", f"from benchmarks.unsupervised import _paper_steps; _paper_steps({name!r})")
         print(f"  peak {peak:,.0f} MB", flush=True)
     probabilities, image = torch.rand(1, 3, 128, 128, requires_grad=True), torch.rand(1, 1, 128, 128)
     for loss in (ncut.soft_ncut, ncut.dense_ncut):

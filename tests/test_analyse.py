@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study import history
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows import proposing
-from tests.helpers import DATA, areas, column, needs_data, read, rows, write
+from tests.helpers import DATA, areas, column, needs_data, noise, read, rows, write
 
 
 @pytest.fixture
@@ -261,3 +262,11 @@ def test_the_reference_stays_when_an_earlier_visit_arrives(images, cli, tmp_path
         cli("import", source, "--study", tmp_path / "study")
     cli("analyse", tmp_path / "study", "--out", tmp_path / "out", "--no-reports")
     assert column(tmp_path / "out/alignment.csv", "reference") == ["visit_02.png"] * 4
+
+
+def test_namesakes_of_one_size_and_time_stay_two_patients(cli, tmp_path):
+    for n, patient in enumerate("AB"):
+        os.utime(write(tmp_path / patient / "export.bmp", noise(n)), (0, 0))
+        cli("import", tmp_path / patient, "--study", tmp_path / "study", "--modality", "NIR")
+    with Study(tmp_path / "study") as study:
+        assert [series.patient for series in study.all_series()] == ["A", "B"]

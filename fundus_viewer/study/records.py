@@ -115,7 +115,9 @@ class Visit(Record):
     seen: Facts = Facts()
     """What the pixels show: that there is colour, or the scale of a burnt-in mark."""
     stamp: str = ""
-    """The file's size, time and number of images, so that an unchanged file need not be read again."""
+    """A digest of the file's place, size and times, so that an unchanged file need not be read again."""
+    pages: int = 1
+    """How many images the file holds."""
     alignment: Alignment | None = None
     """None until it has been tried."""
     sharpness: float | None = None

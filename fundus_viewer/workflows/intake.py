@@ -1,5 +1,6 @@
 """Bring images into a study."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -55,14 +56,17 @@ def read_input(
     def read(file_and_visits: tuple[str, list[Visit]]) -> list[Found | Problem]:
         file, earlier = file_and_visits
         try:
-            status = (source.root / file).stat()
-            stamp = f"{status.st_size} {status.st_mtime_ns}"
-            unchanged = [visit for visit in earlier if visit.stamp == f"{stamp} {visit.stamp.split()[-1]}"]
-            images: list[tuple[Visit, Pixels | None]] = [(visit, None) for visit in unchanged]
-            if not unchanged or int(unchanged[0].stamp.split()[-1]) != len(unchanged):
+            stamp = _stamp(source.root / file)
+            images: list[tuple[Visit, Pixels | None]] = [(visit, None) for visit in earlier if visit.stamp == stamp]
+            if not images or len(images) != images[0][0].pages:
                 pages = read_images(source.root / file)
                 images = [
-                    (_unplaced(file if n == 1 else f"{file}#{n}", pixels, header, f"{stamp} {len(pages)}"), pixels)
+                    (
+                        _unplaced(file if n == 1 else f"{file}#{n}", pixels, header).replace(
+                            stamp=stamp, pages=len(pages)
+                        ),
+                        pixels,
+                    )
                     for n, (pixels, header) in enumerate(pages, 1)
                 ]
         except (UserError, OSError) as error:
@@ -77,14 +81,20 @@ def read_input(
         yield from outcomes
 
 
-def _unplaced(file: str, pixels: Pixels, header: Facts, stamp: str) -> Visit:
+def _stamp(path: Path) -> str:
+    """Size and time are not enough: two patients' uncompressed exports can share both, and their name."""
+    status = path.stat()
+    return hashlib.sha256(
+        repr((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
+    ).hexdigest()[:24]
+
+
+def _unplaced(file: str, pixels: Pixels, header: Facts) -> Visit:
     seen = Facts(
         modality=Modality.CFP if pixels.ndim == 3 else None,
         scale=Scale.square(read_mark(pixels), ScaleSource.MARK),
     )
-    return Visit(
-        series=0, file=file, pixels=hash_of(pixels), shape=pixels.shape[:2], header=header, seen=seen, stamp=stamp
-    )
+    return Visit(series=0, file=file, pixels=hash_of(pixels), shape=pixels.shape[:2], header=header, seen=seen)
 
 
 def import_images(
@@ -105,29 +115,26 @@ def import_images(
         raise UserError(f"There are no fundus images in {path}; choose another folder.")
 
     def stored(found: Found | Problem) -> Found | Problem:
-        if isinstance(found, Problem):
-            return found
-        if confirmed is not None and found.visit.file not in confirmed:
-            return found
-        if (confirmed[found.visit.file] if confirmed else found.settled.facts).modality is None:
+        if isinstance(found, Found) and (confirmed or {}).get(found.visit.file, found.settled.facts).modality is None:
             return Problem(found.visit.file, NO_MODALITY)
-        if found.pixels is not None:
+        if isinstance(found, Found) and found.pixels is not None:
             study.pixels.add(found.pixels, found.visit.pixels)
         return found
 
-    files = set(source.files)
-    for found in in_threads(stored, read_input(source, typed, study, progress)):
+    files, read = set(source.files), read_input(source, typed, study, progress)
+    wanted = (
+        found for found in read if confirmed is None or isinstance(found, Problem) or found.visit.file in confirmed
+    )
+    for found in in_threads(stored, wanted):
         if isinstance(found, Problem):
             outcome.problems.append(found)
-        elif confirmed is None or found.visit.file in confirmed:
-            with study.transaction():
-                earlier = earlier_visit(study, found, files, mirror)
-                present.add(
-                    _place(study, found, earlier, confirmed[found.visit.file] if confirmed else None, mirror).id
-                )
-            outcome.added, outcome.known = outcome.added + (not earlier), outcome.known + bool(earlier)
+            continue
+        with study.transaction():
+            earlier = earlier_visit(study, found, files, mirror)
+            present.add(_place(study, found, earlier, (confirmed or {}).get(found.visit.file), mirror).id)
+        outcome.added, outcome.known = outcome.added + (not earlier), outcome.known + bool(earlier)
     if mirror:
-        _withdraw_others(study, present)
+        _withdraw_others(study, present, dict(outcome.problems))
     with study.transaction():
         for series in (series for series in study.all_series() if series.reference is None):
             study.change(series, reference=study.visits(series.id)[0].id, log=False)
@@ -166,16 +173,15 @@ def _place(study: Study, found: Found, earlier: Visit | None, confirmed: Facts |
     return placing.place(study, visit, placing.facts_of(study, visit).replace(**news))
 
 
-def _withdraw_others(study: Study, present: set[int]) -> None:
+def _withdraw_others(study: Study, present: set[int], problems: Mapping[str, str]) -> None:
     absent = [study.visit(n) for (n,) in study.database.rows("SELECT id FROM visits WHERE series") if n not in present]
     for visit in absent:
         if any(
             reading.status is not Status.PROPOSED and reading.reader != placing.HINTS
             for reading in study.history(visit)
         ):
-            raise UserError(
-                f"{study.folder} holds a reader's work on {visit.file}, which this input lacks; choose another --out."
-            )
+            cause = problems.get(visit.file, "This input lacks it; choose another --out.")
+            raise UserError(f"{study.folder} holds a reader's work on {visit.file}. {cause}")
     for visit in absent:
         placing.withdraw(study, visit)
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from PySide6.QtWidgets import QListWidget
 
 from fundus_viewer.measures.overlap import overlap
@@ -7,6 +8,8 @@ from fundus_viewer.workflows import discs, models
 from tests.helpers import write
 from tests.test_disc import box_around, photograph
 from tests.test_training import correct, generous
+
+pytestmark = pytest.mark.xdist_group("one screen")
 
 
 def test_boxes_drawn_with_the_mouse_become_labels(new_reader, cli, tmp_path):

@@ -15,6 +15,8 @@ from fundus_viewer.study.frames import move
 from fundus_viewer.workflows import overrides, placing
 from tests.gui.driver import LEFT
 
+pytestmark = pytest.mark.xdist_group("one screen")
+
 
 def area(reader):
     return reader.session.current.area_mm2
