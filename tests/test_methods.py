@@ -92,6 +92,12 @@ def test_a_click_adds_a_missed_focus_up_to_its_border_and_nothing_else(eye):
     assert dice(fixed, focus) > 0.9
 
 
+def test_a_click_in_the_middle_of_a_focus_removes_all_of_it(eye):
+    truth = eye.visits[0].lesion > 0.5
+    fixed = editing.clicked(truth, Scan.of(eye.visits[0].pixels, Modality.NIR), Click(*deepest(truth), False), None)
+    assert np.array_equal(fixed, truth & ~region_at(truth, deepest(truth)))
+
+
 def test_compare_follows_the_protocol(cli, tmp_path, monkeypatch):
     for seed in (3, 6, 23):
         for n, visit in enumerate(write_series(tmp_path / f"in/p{seed}", f"p{seed}", seed, visits=2, size=256), 1):

@@ -43,7 +43,7 @@ def create_window() -> Window:
 
     sys.excepthook = show_failure
     window.show()
-    QTimer.singleShot(WARM_UP_MS, window, threading.Thread(target=_warm_up, args=(device,)).start)
+    QTimer.singleShot(WARM_UP_MS, window, lambda: threading.Thread(target=_warm_up, args=(device,)).start())
     return window
 
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Array, Mask, Point
-from fundus_viewer.imaging.basics import blur, dilate, disk, region_at, resize
+from fundus_viewer.imaging.basics import blur, depth, dilate, disk, grey, region_at, resize
 from fundus_viewer.imaging.field import Field
+from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.study.frames import move
 
 CLICK_SURE = 0.7
@@ -86,3 +87,21 @@ def clicked_region(probability: Array, outline: Mask, field: Field, point: Point
     change = (belief > 0.5) & open_to_change
     core = region_at(cv2.morphologyEx(change.view(np.uint8), cv2.MORPH_OPEN, disk(1)).view(bool) | (spot > 0), (x, y))
     return np.asarray(field.outline(belief * dilate(core, 3)) & (outline != inside))
+
+
+def whole_focus_if_meant(part: Mask, outline: Mask, scan: Scan, point: Point) -> Mask:
+    """What a click on lesion removes: the part that the method gives up, or the focus that it lies in.
+
+    A click near the middle of a focus, on a part that looks more like it than like healthy retina, finds no
+    natural border nearer than the focus's own.
+    """
+    field, focus = scan.field, region_at(outline, point)
+    shape = field.view_shape(256)
+    whole, given_up = (field.view(mask.view(np.uint8) * np.uint8(255), shape) > 127 for mask in (focus, part))
+    x, y = np.clip(np.rint(move(np.linalg.inv(field.to_file(shape)), point)), 0, np.array(shape[::-1]) - 1).astype(int)
+    room, beside, outside = depth(whole), dilate(given_up, 4) & (whole > given_up), dilate(whole, 4) > whole
+    if room[y, x] < 0.5 * room.max() or not (given_up.any() and beside.any() and outside.any()):
+        return part
+    brightness = grey(scan.view(shape))
+    own, lesion, healthy = (float(brightness[mask].mean()) for mask in (given_up, beside, outside))
+    return part if (own - lesion) * (healthy - lesion) > 0.5 * (healthy - lesion) ** 2 else focus

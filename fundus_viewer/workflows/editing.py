@@ -8,7 +8,7 @@ import numpy as np
 from fundus_viewer.arrays import Mask
 from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.basics import sample_mask
-from fundus_viewer.imaging.regions import clicked_region
+from fundus_viewer.imaging.regions import clicked_region, whole_focus_if_meant
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.learning.model import Model
 from fundus_viewer.methods import Click, Prompts, Request
@@ -51,7 +51,9 @@ def clicked(outline: Mask, scan: Scan, click: Click, model: Model | None) -> Mas
     method = find_method(model.card.method if model else DEFAULT_METHOD)
     (planes,) = method.propose(Request([scan], method.parameters(), model, Prompts(click=click)))
     region = clicked_region(planes[0], outline, scan.field, click[:2], click.inside)
-    if click.inside and scan.disc is not None and not scan.disc[y, x]:
+    if not click.inside:
+        region = whole_focus_if_meant(region, outline, scan, click[:2])
+    elif scan.disc is not None and not scan.disc[y, x]:
         region &= ~scan.disc
     return np.asarray(outline ^ region)
 

@@ -61,6 +61,7 @@ def test_training_in_the_background_then_adopting_and_rolling_back(reader, analy
     reader.tab(2)
     train = reader.space.train
     assert "3 corrected visits of 1 patient" in train.material.text()
+    reader.wait(lambda: " on the " in train.where.text())
     reader.press("Learn from my corrections")
     reader.wait(lambda: len(train.curve.losses) > 3)
     reader.key("Right")
