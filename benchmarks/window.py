@@ -15,7 +15,8 @@ from fundus_viewer.study.records import Reading, Series, Visit
 from tests.gui.driver import Driver
 
 SHOW = """
-import os, sys, pathlib
+import gc, os, sys, pathlib
+gc.set_threshold(100_000)  # as the command does
 from fundus_viewer.gui.application import create_window
 from PySide6.QtTest import QTest
 window = create_window()

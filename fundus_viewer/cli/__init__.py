@@ -1,5 +1,7 @@
 """The command line. Each command imports its work when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -38,6 +40,9 @@ app.add_typer(train.app, name="train")
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 if all was done, 1 if part was, and 2 if nothing was."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # torch and napari make a million lasting objects, which the collector would search on every start and exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     first = arguments[0] if arguments else ""
     is_path = first not in (*COMMANDS, "train") and (Path(first).exists() or os.sep in first)
     try:

@@ -62,7 +62,8 @@ class UNet(nn.Module):
 
 
 def _activated(convolution: nn.Module, width: int, dropout: float) -> list[nn.Module]:
-    return [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True), nn.Dropout(dropout)]
+    """Dropout commutes with the ReLU, and before it can work in place, which saves memory."""
+    return [convolution, nn.BatchNorm2d(width), nn.Dropout(dropout, inplace=True), nn.ReLU(inplace=True)]
 
 
 def _layer(inputs: int, width: int, separable: bool, dropout: float) -> list[nn.Module]:
