@@ -8,6 +8,7 @@ import numpy as np
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.gui.canvas import Canvas, Colour, colour_table
 from fundus_viewer.gui.session import Session
+from fundus_viewer.gui.shelf import Loaded
 from fundus_viewer.imaging.display import borders, date_colours, etdrs_lines, onset_map, outline_colours
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM, counted, to_reference
 from fundus_viewer.measures.series import SeriesResult, VisitResult
@@ -105,9 +106,7 @@ class Display:
             self._covered, self._onset = session.result, None
             canvas.cover([each.visit for each in session.result.visits])
         loaded = session.shelf.loaded(one.visit, session.series.modality)
-        low, high = loaded.limits
-        middle, half = (low + high) / 2 - self.brightness * (high - low), (high - low) / 2 / self.contrast
-        canvas.show_image(one.visit, loaded.scan.pixels, (middle - half, middle + half))
+        canvas.show_image(one.visit, loaded.scan.pixels, self._limits(loaded))
         layers = set() if self.hidden else {Layer.LANDMARKS} if self.discs_only else self.layers
         canvas.show(canvas.lesion, self._inked(one, layers) if layers else None)
         classes = session.classes_of(one.visit) if Layer.CLASSES in layers else None
@@ -120,6 +119,12 @@ class Display:
             canvas.show(canvas.doubt, doubt, loaded.scan.field.to_file(doubt.shape))
         self._show_onset(one, Layer.ONSET in layers)
         canvas.draw(canvas.guides, self._guides(one, set() if self.discs_only else layers))
+
+    def _limits(self, loaded: Loaded) -> tuple[float, float]:
+        """Contrast turns about the image's usual level, so that the retina stays as bright as it was."""
+        (low, high), usual = loaded.limits, float(np.median(loaded.scan.pixels[::16, ::16]))
+        shift = self.brightness * (high - low)
+        return usual + (low - usual - shift) / self.contrast, usual + (high - usual - shift) / self.contrast
 
     def _probability(self, one: VisitResult) -> Array | None:
         evidence = self.session.shelf.evidence(one.visit, one.reading and one.reading.run)

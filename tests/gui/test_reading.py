@@ -61,7 +61,8 @@ def test_open_run_map_paint_undo_close_reopen(new_reader, images):
     again.settle()
     assert (again.session.index, area(again)) == (1, overridden)
     again.key("Left")
-    assert again.space.atrophy.area.text() == f"{painted:.2f} mm²"
+    assert area(again) == painted
+    assert again.space.atrophy.area.text().endswith(f"{painted:.2f} mm²")
     again.key("Ctrl+Z")
     assert area(again) == mapped
     before = again.session.outline
@@ -155,7 +156,8 @@ def test_layers_and_comparisons(reader):
     reader.key("Space")
     assert (np.array_equal(canvas.grey.data, shown), canvas.lesion.visible) == (True, True)
     space.layers.contrast.setValue(25)
-    assert canvas.grey.data.std() > 1.2 * shown.std()
+    before, after = (np.ptp(np.percentile(image, (40, 70))) for image in (shown, canvas.grey.data))
+    assert after == pytest.approx(2 * before, rel=0.15)
 
     reader.key("2")
     left, right = reader.dialog.findChildren(Pane)
