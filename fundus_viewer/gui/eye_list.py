@@ -64,7 +64,7 @@ class EyeList(QWidget):
 
     def _follow(self) -> None:
         result = self.session.result
-        signed = sum(one.status in (Status.SIGNED, "ungradable") for one in result.visits)
+        signed = sum(one.finished for one in result.visits)
         doubt = max(
             (one.reading.doubt or 0 for one in result.visits if one.reading and one.status == Status.PROPOSED),
             default=0,

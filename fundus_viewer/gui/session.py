@@ -183,7 +183,7 @@ class Session:
             raise UserError("This visit has no outline yet; wait for it, or draw one.")
         if self.current.status != "signed":
             self._with_reading(grading.sign)
-        waiting = [n for n, one in enumerate(self.result.visits) if one.status not in ("signed", "ungradable")]
+        waiting = [n for n, one in enumerate(self.result.visits) if not one.finished]
         if waiting:
             self.go_to(next((n for n in waiting if n > self.index), waiting[0]))
 

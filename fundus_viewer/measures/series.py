@@ -47,6 +47,11 @@ class VisitResult:
         return "ungradable" if self.visit.ungradable else self.reading.status.value if self.reading else "unread"
 
     @property
+    def finished(self) -> bool:
+        """Whether it needs no more reading."""
+        return self.status in (Status.SIGNED, "ungradable")
+
+    @property
     def area_mm2(self) -> float | None:
         return self.lesion.area_mm2 if self.lesion else None
 
@@ -86,7 +91,7 @@ class SeriesResult:
 
     @property
     def signed(self) -> bool:
-        return all(result.status in (Status.SIGNED, "ungradable") for result in self.visits)
+        return all(result.finished for result in self.visits)
 
     @property
     def latest(self) -> VisitResult | None:

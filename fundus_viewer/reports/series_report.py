@@ -175,7 +175,7 @@ def _provenance(pdf: Document, result: SeriesResult) -> None:
     scales = dict.fromkeys(reading.frame.scale for reading in readings if reading.frame.matrix)
     runs = {(one.run.method, one.run.model) for one in result.visits if one.run}
     signers = {r.reader: r.time for r in sorted(readings, key=lambda r: r.time) if r.status is Status.SIGNED}
-    unsigned = sum(one.status not in (Status.SIGNED, "ungradable") for one in result.visits)
+    unsigned = sum(not one.finished for one in result.visits)
     signatures = [f"{name}, {words.day(time.date())} at {time:%H:%M}" for name, time in signers.items()]
     warned = sum(bool(one.warnings) for one in result.visits)
     general = [flag.text for flag in result.flags if flag in (*ABOUT_THE_SERIES, Flag.MIXED_METHODS)]

@@ -6,7 +6,7 @@ from fundus_viewer.arrays import Mask
 from fundus_viewer.errors import explain
 from fundus_viewer.methods.registry import atrophy_methods
 from fundus_viewer.progress import Progress, part, silent
-from fundus_viewer.study.frames import frames_of
+from fundus_viewer.study import history
 from fundus_viewer.study.records import Run, Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows import choosing, preparing
@@ -26,8 +26,8 @@ class Candidate(NamedTuple):
 def candidates(study: Study, visit: Visit, progress: Progress = silent) -> list[Candidate]:
     """Every method's outline of one visit, from that visit alone. No reading changes."""
     scan = preparing.prepared_scans(study, study.series(visit.series), light=True)[visit.id]
-    series, visits, methods, found = (study.series(visit.series), study.visits(visit.series), atrophy_methods(), [])
-    frame = frames_of(series, visits)[[other.id for other in visits].index(visit.id)]
+    series, frame = study.series(visit.series), history.frame_of(study, visit)
+    methods, found = atrophy_methods(), []
     for n, method in enumerate(methods):
         step = part(lambda done, _, title=method.title: progress(done, title), n / len(methods), (n + 1) / len(methods))  # type: ignore[misc]
         try:
