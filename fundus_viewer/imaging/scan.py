@@ -1,5 +1,6 @@
 """One visit's image as methods receive it."""
 
+import datetime
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fundus_viewer.arrays import Affine, Array, Mask, Pixels
 from fundus_viewer.imaging.basics import log_ratio, unit_range
 from fundus_viewer.imaging.field import Field, find_field
-from fundus_viewer.study.terms import Modality
+from fundus_viewer.study.terms import Eye, Modality
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +22,23 @@ class Light:
 @dataclass(frozen=True, eq=False)
 class Scan:
     pixels: Pixels
+    """The image as it was given: uint8 or uint16, grey or RGB."""
     modality: Modality
+    """What the image is said to be."""
     field: Field
+    """The pixels that show retina."""
     transform: Affine | None = None
     """From the reference visit's points to this one's. None if it is not aligned."""
     disc: Mask | None = None
     """The optic disc with its crescent, where no lesion can be."""
     light: Light | None = None
     """Set by `illumination.even_out`."""
+    date: datetime.date | None = None
+    """The day of the visit, if it is known."""
+    um_per_px: float | None = None
+    """The scale of `pixels`, if it is known."""
+    eye: Eye | None = None
+    """Which eye it is said to be, if that is known."""
 
     @staticmethod
     def of(pixels: Pixels, modality: Modality, transform: Affine | None = None) -> "Scan":

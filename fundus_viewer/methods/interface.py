@@ -111,6 +111,11 @@ class Method(ABC, Generic[P]):
     evens_light: ClassVar[bool] = True
     """Whether its scans should come with `light` set, for `lesion_contrast`."""
     takes_clicks: ClassVar[bool] = False
+    whole_series: ClassVar[bool] = False
+    """Whether one visit's answer depends on the others. If so, every request holds all visits of the series."""
+    uses_facts: ClassVar[bool] = True
+    """Whether it reads more of a scan than `pixels`, `modality` and `field`. If not, its stored answers outlast
+    a corrected date, scale, alignment or disc."""
 
     @abstractmethod
     def propose(self, request: Request[P]) -> Iterable[Array]:

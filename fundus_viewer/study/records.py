@@ -78,6 +78,13 @@ class Facts(Record):
     """What a sheet, a header or a name says about an image. None is unknown."""
 
     patient: str | None = None
+    """The patient's ID."""
+    issuer: str | None = None
+    """Who gave out that ID."""
+    name: str | None = None
+    birth_date: datetime.date | None = None
+    uids: tuple[str, str, str] | None = None
+    """DICOM's UIDs of the study, the series and the image."""
     eye: Eye | None = None
     date: datetime.date | None = None
     modality: Modality | None = None

@@ -21,6 +21,7 @@ class AtrophyNet(Method[Parameters]):
     parameters = Parameters
     evens_light = False
     takes_clicks = True
+    uses_facts = False
 
     def shipped_model(self) -> Model:
         return shipped()
