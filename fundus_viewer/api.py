@@ -14,12 +14,17 @@ from fundus_viewer.importing import limits
 from fundus_viewer.importing.pictures import as_pixels
 from fundus_viewer.learning.model import Model
 from fundus_viewer.measures.growth import Growth, Observation, fit_growth
-from fundus_viewer.measures.lesion import LesionMeasures, counted, measure_lesion
-from fundus_viewer.measures.series import SeriesResult, VisitResult, measure_series
-from fundus_viewer.study.records import Facts, Frame, Scale
+from fundus_viewer.measures.lesion import measure_lesion
+from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.study.frames import Fovea, Frame, LesionMeasures
+from fundus_viewer.study.records import Facts, Scale
 from fundus_viewer.study.store import Study
-from fundus_viewer.study.terms import Eye, Modality
-from fundus_viewer.workflows import analysing, exporting, loose
+from fundus_viewer.study.terms import Eye, FoveaSource, Modality
+from fundus_viewer.workflows.analysis import batch, from_arrays
+from fundus_viewer.workflows.analysis.results import measure as measure_series
+from fundus_viewer.workflows.analysis.results import renewed_state
+from fundus_viewer.workflows.export.exporter import Exported
+from fundus_viewer.workflows.export.report import write_report
 
 __all__ = [
     "Growth",
@@ -64,16 +69,16 @@ def analyse(
     um_per_px: float | None = None,
     reports: bool = True,
     **settings: Any,
-) -> exporting.Exported:
+) -> Exported:
     """What `fundus-viewer analyse` does. For images, the study is left in `out/study`."""
     loaded = Model.load(Path(model)) if model else None
-    options = analysing.Options(method, settings, loaded, typed=_typed(modality, eye, um_per_px), reports=reports)
-    return analysing.analyse(Path(source), Path(out), options)
+    options = batch.Options(method, settings, loaded, typed=_typed(modality, eye, um_per_px), reports=reports)
+    return batch.analyse(Path(source), Path(out), options)
 
 
 def results(study: Study) -> list[SeriesResult]:
-    """Every series with its visits' measures and its growth."""
-    return [measure_series(study, series) for series in study.all_series()]
+    """Every series with its visits' measures and its growth. What is not up to date is computed first."""
+    return [measure_series(renewed_state(study, series.id, study.grader)) for series in study.all_series()]
 
 
 def image_of(study: Study, visit: VisitResult) -> Array:
@@ -82,13 +87,13 @@ def image_of(study: Study, visit: VisitResult) -> Array:
 
 def lesion_of(study: Study, visit: VisitResult) -> Mask:
     """The lesion that is counted, in the image's own pixels."""
-    if visit.reading is None:
+    if visit.lesion is None:
         raise UserError("That visit has no outline yet; analyse it first.")
-    return counted(study.outline(visit.reading, visit.visit), visit.reading.frame)
+    return visit.counted()
 
 
 def report(study: Study, series: SeriesResult, path: AnyPath) -> None:
-    exporting.write_report(study, [series.series], Path(path))
+    write_report(study, [series.series], Path(path))
 
 
 def outline(
@@ -110,15 +115,17 @@ def outline(
             raise UserError("Give a list of images, each (rows, columns) or (rows, columns, 3).")
         limits.check_image(*image.shape[:2])
     loaded = Model.load(Path(model)) if model else None
-    facts, pixels = _typed(modality, None, um_per_px), [as_pixels(image) for image in images]
-    return loose.outline(pixels, dates, facts, method, settings, loaded) if pixels else []
+    facts = _typed(modality, None, um_per_px)
+    pixels = [as_pixels(image) for image in images]
+    return from_arrays.outline(pixels, dates, facts, method, settings, loaded) if pixels else []
 
 
 def measure(
     lesion: Mask, um_per_px: float | None = None, *, fovea: Point | None = None, eye: str | None = None
 ) -> LesionMeasures:
     """Of one mask in its own frame. `fovea` is (x, y); with it and `eye` come the ETDRS fields."""
-    frame = Frame(scale=Scale.square(um_per_px), fovea=fovea)
+    placed = None if fovea is None else Fovea(point=fovea, source=FoveaSource.READER)
+    frame = Frame(scale=Scale.square(um_per_px), fovea=placed)
     return measure_lesion(np.ascontiguousarray(lesion, bool), frame, Eye(eye) if eye else None)
 
 

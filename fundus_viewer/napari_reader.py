@@ -30,7 +30,8 @@ def reader_for(path: str | list[str]) -> Callable[[str], list[Layer]] | None:
 
 def read_study(path: str) -> list[Layer]:
     """A visit is read when it is first shown. One that is not aligned keeps its own frame."""
-    folder, layers = _folder(path), []
+    folder = _folder(path)
+    layers = []
     with api.open_study(folder) as study:
         everything = study.all_series()
         if len(everything) > MOST_SERIES:
@@ -40,9 +41,9 @@ def read_study(path: str) -> list[Layer]:
             )
         results = api.results(study)
     for result in results:
-        series, colour = result.series, result.series.modality is Modality.CFP
-        reference = next((one for one in result.visits if one.visit.id == series.reference), result.visits[0])
-        shape, scale = reference.visit.shape, reference.scale
+        colour = result.series.modality is Modality.CFP
+        shape = result.reference.visit.shape
+        scale = result.reference.measured_scale
         options: dict[str, Any] = {
             "scale": (1, scale.y, scale.x) if scale else (1, 1, 1),
             "visible": result is results[0],
@@ -53,20 +54,16 @@ def read_study(path: str) -> list[Layer]:
                 dask.array.from_delayed(delayed(partial(_plane, folder, one, kind, size))(), size, np.uint8)
                 for one in result.visits
             ]
-            name = series.title if kind == "image" else f"{series.title} · lesion"
+            name = result.title if kind == "image" else f"{result.title} · lesion"
             own = {"rgb": colour, "contrast_limits": (0, 255)} if kind == "image" else {}
             layers.append((dask.array.stack(planes), options | own | {"name": name}, kind))
     return layers
 
 
 def _plane(folder: Path, one: api.VisitResult, kind: str, shape: tuple[int, ...]) -> Array:
-    transform = np.eye(3) if one.visit.transform is None else one.visit.transform
+    transform = np.eye(3) if one.transform is None else one.transform
+    if kind == "labels":
+        return sample_mask(one.counted(), transform, shape).view(np.uint8)
     with api.open_study(folder) as study:
-        if kind == "image":
-            image = api.image_of(study, one)
-            return sample(as_rgb(image) if len(shape) == 3 else grey(eight_bit(image)), transform, shape)
-        return (
-            sample_mask(api.lesion_of(study, one), transform, shape).view(np.uint8)
-            if one.reading
-            else np.zeros(shape, np.uint8)
-        )
+        image = api.image_of(study, one)
+    return sample(as_rgb(image) if len(shape) == 3 else grey(eight_bit(image)), transform, shape)

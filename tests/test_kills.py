@@ -13,7 +13,7 @@ from fundus_viewer.study import history
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows import errands, intake, models
 from fundus_viewer.workflows.checking import check
-from fundus_viewer.workflows.jobs import Job
+from fundus_viewer.execution.child import Job
 from tests.helpers import noise, write
 
 KILLS = int(os.environ.get("FUNDUS_KILLS", 6))

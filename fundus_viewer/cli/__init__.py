@@ -29,6 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "methods": analysis.methods,
     "import": studies.import_images,
     "export": studies.export,
+    "delete": studies.delete,
     "check": studies.check,
     "launcher": window.launcher,
 }

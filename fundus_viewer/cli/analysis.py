@@ -1,7 +1,7 @@
 """The commands that outline and score."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +11,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.study.flags import Flag
 
 if TYPE_CHECKING:
-    from fundus_viewer.workflows.exporting import Exported
+    from fundus_viewer.workflows.export.exporter import Exported
 
 ADVICE = {
     Flag.EYE_UNKNOWN: "Images of an unknown eye were analysed singly; to join them, give --eye or a visits.csv.",
@@ -19,6 +19,9 @@ ADVICE = {
     Flag.NO_SCALE: "Some areas are in pixels only; for mm², give --um-per-px or a visits.csv.",
     Flag.MAPPING_UNCONFIRMED: "Lesion was taken to be the brightest class (the darkest on FAF); confirm it with --map.",
     Flag.NOT_ALIGNED: "Some visits could not be aligned, and are left out of their growth rate; see alignment.csv.",
+    Flag.OUT_OF_ORDER: "Some visits have far more or less atrophy than their dates allow; see review.csv.",
+    Flag.SCALE_CONFLICT: "Some scales are contradicted, so those visits have no millimetres; see review.csv.",
+    Flag.WRONG_KIND: "Some images do not look like the modality that they are said to be; see review.csv.",
 }
 
 
@@ -41,9 +44,9 @@ def analyse(
     um_per_px: common.UmPerPx = None,
 ) -> None:
     """Outline the atrophy in every image, and measure its growth."""
-    from fundus_viewer.workflows import analysing
+    from fundus_viewer.workflows.analysis import batch
 
-    options = analysing.Options(
+    options = batch.Options(
         method=method,
         values=common.values_of(settings),
         model=common.load_model(model),
@@ -54,9 +57,10 @@ def analyse(
         reports=reports,
         workers=workers,
         scheduler=scheduler,
+        waiting=lambda why: say(why, error=True),
     )
     with common.progress_bar() as progress:
-        exported = analysing.analyse(source, out, options, progress)
+        exported = batch.analyse(source, out, options, progress)
     summarise(exported, out)
 
 
@@ -72,22 +76,34 @@ def summarise(exported: "Exported", out: Path) -> None:
 
     from fundus_viewer.reports import words
 
-    rates = [row["mm2_per_year"] for row in exported.growth if row.get("mm2_per_year") is not None]
-    if rates:  # no patient is named, since what is printed ends up in logs
-        of_many = f", the median of {len(rates):,} series" * (len(rates) > 1)
-        say(f"Growth: {words.figure(median(rates), 'mm²/year')}{of_many}.")
-    raised = {flag for row in exported.growth for flag in row["flags"].split(";")}
-    for flag in (flag for flag in ADVICE if flag in raised):
-        say(ADVICE[flag], error=True)
+    fitted = [row for row in exported.growth if row.get("mm2_per_year") is not None]
+    if fitted:  # no patient is named, since what is printed ends up in logs
+        rate = words.figure(median(row["mm2_per_year"] for row in fitted), "mm²/year")
+        of_many = f", the median of {len(fitted):,} series" if len(fitted) > 1 else ""
+        flags = ", ".join(_flags_of(fitted))
+        say(f"Growth: {rate}{of_many}{f' (flags: {flags})' if flags else ''}.")
+    for flag in _flags_of(exported.growth):
+        if flag in ADVICE:
+            say(ADVICE[flag], error=True)
     if exported.images:
         say(f"Results for {words.counted(exported.images, 'image')} in {len(exported.growth):,} series are in {out}.")
+    if exported.problems or exported.skipped:
+        say(f"Measured {exported.images:,}, skipped {len(exported.skipped):,}, failed {len(exported.problems):,}.")
+    if not (exported.images or exported.problems):
+        common.report_problems(exported.skipped)
     common.finish(exported.images, exported.problems)
+
+
+def _flags_of(growth: list[dict[str, Any]]) -> list[Flag]:
+    raised = {flag for row in growth for flag in row["flags"].split(";")}
+    return [flag for flag in Flag if flag in raised]
 
 
 def disc(
     source: common.Input,
     out: common.OutFolder,
     boxes: common.Boxes = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="Another disc method; see “methods”.")] = None,
     model: common.ModelFile = None,
     settings: common.Settings = None,
     modality: common.ModalityOption = None,
@@ -96,11 +112,12 @@ def disc(
 ) -> None:
     """Outline the optic disc: from boxes with GrabCut, or without by the network."""
     from fundus_viewer.reports import words
-    from fundus_viewer.workflows.discs import outline_folder
+    from fundus_viewer.workflows.export.discs import DiscOptions, outline_folder
 
-    values, typed = common.values_of(settings), common.typed_facts(modality, eye, um_per_px)
+    options = DiscOptions(method, common.values_of(settings), common.load_model(model), boxes)
+    typed = common.typed_facts(modality, eye, um_per_px)
     with common.progress_bar() as progress:
-        done, problems = outline_folder(source, out, boxes, common.load_model(model), values, typed, progress)
+        done, problems = outline_folder(source, out, options, typed, progress)
     say(f"Results for {words.counted(done, 'image')} are in {out}.")
     common.finish(done, problems)
 
@@ -113,9 +130,9 @@ def evaluate(
     """Score masks against true ones."""
     from fundus_viewer.measures.overlap import Overlap, mean_of
     from fundus_viewer.reports import words
-    from fundus_viewer.workflows import masks
+    from fundus_viewer.workflows.evaluation import score_masks
 
-    scores, problems = masks.evaluate(predicted, truth, out)
+    scores, problems = score_masks.evaluate(predicted, truth, out)
     for name in Overlap._fields if scores else ():
         say(f"{name:12} {words.figure(mean_of([getattr(score, name) for score in scores.values()]), digits=4)}")
     common.finish(len(scores), problems)
@@ -131,10 +148,10 @@ def compare(
     um_per_px: common.UmPerPx = None,
 ) -> None:
     """Compare every installed method against true outlines."""
-    from fundus_viewer.workflows import experiment
+    from fundus_viewer.workflows.evaluation.compare import compare as compare_methods
 
     with common.progress_bar() as progress:
-        rows, problems = experiment.compare(
+        rows, problems = compare_methods(
             source, out, masks, splits, common.typed_facts(modality, eye, um_per_px), progress
         )
     for row in [["method", "F1", "precision", "recall", "seconds"], *rows]:

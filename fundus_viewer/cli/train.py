@@ -13,7 +13,7 @@ from fundus_viewer.study.terms import Preset, Target
 
 if TYPE_CHECKING:
     from fundus_viewer.study.records import Facts
-    from fundus_viewer.workflows.training import Course
+    from fundus_viewer.workflows.training.train import TrainingPlan
 
 app = typer.Typer(help="Train a model.", rich_markup_mode=None, no_args_is_help=True)
 
@@ -38,10 +38,10 @@ def wnet(
     um_per_px: common.UmPerPx = None,
 ) -> None:
     """Train a W-net, with no labels."""
-    from fundus_viewer.workflows.training import Course
+    from fundus_viewer.workflows.training.train import TrainingPlan
 
-    course = Course("wnet", Target.ATROPHY, common.load_model(model), {"preset": preset}, labelled=False)
-    _train(source, out, course, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
+    plan = TrainingPlan("wnet", Target.ATROPHY, common.load_model(model), {"preset": preset}, labelled=False)
+    _train(source, out, plan, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
 
 
 @app.command()
@@ -58,10 +58,10 @@ def atrophy(
     um_per_px: common.UmPerPx = None,
 ) -> None:
     """Fine-tune the shipped model, or --model, on a study's corrections or on masks."""
-    from fundus_viewer.workflows.training import Course
+    from fundus_viewer.workflows.training.train import TrainingPlan
 
-    course = Course(None, Target.ATROPHY, common.load_model(model), masks=masks, from_shipped=True)
-    _train(source, out, course, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
+    plan = TrainingPlan(None, Target.ATROPHY, common.load_model(model), masks=masks, from_shipped=True)
+    _train(source, out, plan, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
 
 
 @app.command()
@@ -80,17 +80,17 @@ def disc(
     um_per_px: common.UmPerPx = None,
 ) -> None:
     """Train a disc network on boxes, true masks or both."""
-    from fundus_viewer.workflows.training import Course
+    from fundus_viewer.workflows.training.train import TrainingPlan
 
-    course = Course("disc-unet", Target.DISC, common.load_model(model), {"preset": preset}, masks=masks, boxes=boxes)
-    _train(source, out, course, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
+    plan = TrainingPlan("disc-unet", Target.DISC, common.load_model(model), {"preset": preset}, masks=masks, boxes=boxes)
+    _train(source, out, plan, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
 
 
-def _train(source: Path, out: Path, course: "Course", typed: "Facts", training: Training) -> None:
-    from fundus_viewer.workflows.training import train_to_file
+def _train(source: Path, out: Path, plan: "TrainingPlan", typed: "Facts", training: Training) -> None:
+    from fundus_viewer.workflows.training.train import train_to_file
 
     with common.progress_bar() as progress:
-        trained, problems = train_to_file(source, out, course, typed, replace(training, progress=progress))
+        trained, problems = train_to_file(source, out, plan, typed, replace(training, progress=progress))
     common.report_problems(problems)
     if trained.verdict:
         say(trained.verdict.text)

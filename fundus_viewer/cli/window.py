@@ -31,16 +31,16 @@ def demo(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write its results here instead.")] = None,
 ) -> None:
     """Try the program on a simulated eye."""
-    from fundus_viewer.workflows import homes
+    from fundus_viewer.workflows.desktop import locations
 
-    images = homes.demo_images()
+    images = locations.demo_images()
     if out or not has_display():
         analysis.analyse(images, out or Path("fundus-viewer-demo"))
-    window(homes.demo_study(images))
+    window(locations.demo_study(images))
 
 
 def launcher() -> None:
     """Add Fundus Viewer, with its icon, to this computer's menu of programs."""
-    from fundus_viewer.workflows.launcher import install_launcher
+    from fundus_viewer.workflows.desktop.launcher import install_launcher
 
     say(f"The launcher is at {install_launcher()}.")

@@ -1,4 +1,4 @@
-"""Let the visits of a series settle each other's doubtful regions."""
+"""Let the visits of a series settle what each image leaves in doubt, and nothing else."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,11 +15,19 @@ SURE = 3.5
 ONSET_COST = 1.0
 """What it takes to believe that a pixel changed during the series."""
 
-READER = 50.0
+REACHES = (3.0, 2.0, 1.0, 0.5)
+"""How far the other visits may move a logit. The first is tried first, and cannot overturn 95% certainty."""
+
+MOST_CHANGE = 0.04
+"""The share by which steadying may change the area of a plainly visible lesion."""
+
+PLAIN_LOGIT = 2.0
+PLAIN_SHARE = 0.5
+"""A lesion is plainly visible if half of it has a logit over this, which is 88% certainty."""
 
 
 @dataclass(frozen=True)
-class Sighting:
+class VisitView:
     """One visit, as views of its own field."""
 
     probability: Array
@@ -30,55 +38,53 @@ class Sighting:
     """Each pixel's share of the reader's outline."""
 
 
-def steady(sightings: Sequence[Sighting]) -> list[Array]:
+def steady(views: Sequence[VisitView]) -> list[Array]:
     """New probabilities for visits that come in order of date.
 
     Atrophy does not heal, so each pixel has one onset, and all visits vote on it. Forcing that on the
     borders would turn their jitter into growth and smooth away a change of pace. So only regions are
     changed, where a visit disagrees with the vote over more than a sliver; borders stay each visit's own.
     """
-    if len(sightings) < 2:
-        return [sighting.probability for sighting in sightings]
-    rows, columns = sightings[0].probability.shape
+    if len(views) < 2:
+        return [view.probability for view in views]
+    rows, columns = views[0].probability.shape
     margin = rows // 6
     shape = rows + 2 * margin, columns + 2 * margin
-    canvas = sightings[0].to_reference @ np.array([[1, 0, -margin], [0, 1, -margin], [0, 0, 1]])
-    to_own = [np.linalg.solve(sighting.to_reference, canvas) for sighting in sightings]
+    canvas = views[0].to_reference @ np.array([[1, 0, -margin], [0, 1, -margin], [0, 0, 1]])
+    to_own = [np.linalg.solve(view.to_reference, canvas) for view in views]
+    logits = [_logit(view.probability).clip(-SURE, SURE) * view.inside for view in views]
+    votes = np.stack([sample(own, transform, shape) for own, transform in zip(logits, to_own, strict=True)])
 
-    own = [_logit(sighting.probability) * sighting.inside for sighting in sightings]
-    votes = np.stack([sample(logits, t, shape) for logits, t in zip(own, to_own, strict=True)])
-    lessons = [
-        (n, sample(_lesson(own[n], s.corrected), t, shape), sample((2 * s.corrected - 1) * s.inside, t, shape))
-        for n, (s, t) in enumerate(zip(sightings, to_own, strict=True))
-        if s.corrected is not None
-    ]
-    if lessons:
-        added, removed = (pick([lesson for _, lesson, _ in lessons], axis=0) for pick in (np.max, np.min))
-        votes += (added.clip(0) + removed.clip(max=0)) * (votes != 0)
-    for n, _, outline in lessons:
-        votes[n] = READER * outline
+    added = {}
+    removed = {}
+    for n, view in enumerate(views):
+        if view.corrected is not None:
+            added[n], removed[n] = (sample(part, to_own[n], shape) > 0.5 for part in _overruled(logits[n], view.corrected))
+            votes[n][added[n] | removed[n]] = 0  # the reader's word travels by itself, and in one direction
 
-    days = np.array([sighting.day for sighting in sightings])
-    agreed = _lesion_by(votes, np.r_[True, days[1:] != days[:-1]])
+    days = np.array([view.day for view in views])
+    agreed = _lesion_by(votes, may_begin=np.r_[True, days[1:] != days[:-1]])
+    for n in added:
+        agreed[days >= days[n]] = np.maximum(agreed[days >= days[n]], added[n])
+    for n in removed:
+        agreed[days <= days[n]] *= ~removed[n]
     return [
-        _settle(sighting.probability, sample(vote, np.linalg.inv(t), sighting.inside.shape, -1.0))
-        for sighting, vote, t in zip(sightings, agreed, to_own, strict=True)
+        _settle(view.probability, sample(vote, np.linalg.inv(transform), view.inside.shape, -1.0))
+        for view, vote, transform in zip(views, agreed, to_own, strict=True)
     ]
 
 
 def _logit(probability: Array) -> Array:
     bounded = probability.clip(1e-3, 1 - 1e-3)
-    return np.asarray(np.log(bounded / (1 - bounded)).clip(-SURE, SURE), np.float32)
+    return np.asarray(np.log(bounded / (1 - bounded)), np.float32)
 
 
-def _lesson(logits: Array, corrected: Array) -> Array:
-    """The shift that the method's logits need in the regions where the reader overruled it.
-
-    What fooled the method at one visit will fool it at the others.
-    """
-    differs = (corrected > 0.5) != (logits > 0)
-    wrong = differs & dilate(_regions(differs), 2)
-    return np.asarray(wrong * (np.where(corrected > 0.5, 1.5, -1.5) - logits), np.float32)
+def _overruled(logits: Array, corrected: Array) -> tuple[Array, Array]:
+    """The regions that the reader added, and those that they removed."""
+    outline = corrected > 0.5
+    differs = outline != (logits > 0)
+    regions = differs & dilate(_without_slivers(differs), 2)
+    return (regions & outline).astype(np.float32), (regions & ~outline).astype(np.float32)
 
 
 def _lesion_by(votes: Array, may_begin: Mask) -> Array:
@@ -94,14 +100,23 @@ def _lesion_by(votes: Array, may_begin: Mask) -> Array:
     return lesion
 
 
-def _regions(mask: Mask) -> Mask:
-    """The mask without its slivers."""
+def _without_slivers(mask: Mask) -> Mask:
     return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disk(2)).view(bool)
 
 
 def _settle(own: Array, agreed: Array) -> Array:
-    disputed = _regions((agreed >= 0) & ((own > 0.5) != (agreed > 0.5)))
+    """Move the disputed regions towards the vote, as far as this image's own doubt allows."""
+    seen = agreed >= 0
+    disputed = _without_slivers(seen & ((own > 0.5) != (agreed > 0.5)))
     if not disputed.any():
         return own
-    share = blur(dilate(disputed, 4).astype(np.float32), 1) * (agreed >= 0)
-    return np.asarray(own + share * (agreed - own))
+    share = blur(dilate(disputed, 4).astype(np.float32), 1) * seen
+    logits = _logit(own)
+    pull = _logit(own + share * (agreed - own)) - logits
+    area = np.count_nonzero(logits > 0)
+    plain = np.count_nonzero(logits > PLAIN_LOGIT) > PLAIN_SHARE * area
+    for reach in REACHES:
+        moved = logits + pull.clip(-reach, reach)
+        if not plain or abs(np.count_nonzero(moved > 0) - area) <= MOST_CHANGE * area:
+            return np.asarray(1 / (1 + np.exp(-moved)))
+    return own

@@ -20,9 +20,11 @@ def icc(ratings: Array) -> float | None:
     n, k = ratings.shape
     if n < 2 or np.ptp(ratings) == 0:
         return None
-    visits, readers = k * ratings.mean(axis=1).var(ddof=1), n * ratings.mean(axis=0).var(ddof=1)
+    visits = k * ratings.mean(axis=1).var(ddof=1)
+    readers = n * ratings.mean(axis=0).var(ddof=1)
     error = (ratings.var() * n * k - (n - 1) * visits - (k - 1) * readers) / ((n - 1) * (k - 1))
-    return float((visits - error) / (visits + (k - 1) * error + k * (readers - error) / n))
+    total = visits + (k - 1) * error + k * (readers - error) / n
+    return float((visits - error) / total) if total > 1e-12 * ratings.var() else None
 
 
 def bland_altman(ratings: Array) -> Limits | None:
@@ -30,5 +32,6 @@ def bland_altman(ratings: Array) -> Limits | None:
     if len(ratings) < 2:
         return None
     differences = ratings[:, 0] - ratings[:, 1]
-    bias, spread = float(differences.mean()), 1.96 * float(differences.std(ddof=1))
+    bias = float(differences.mean())
+    spread = 1.96 * float(differences.std(ddof=1))
     return Limits(bias, bias - spread, bias + spread)

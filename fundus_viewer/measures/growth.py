@@ -4,21 +4,41 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from scipy.special import stdtrit
 
 from fundus_viewer.arrays import Array
-from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.flags import WITHHOLDING, Flag
 from fundus_viewer.study.records import Treatment
 
-ONSET_MM2 = 0.25
 DAYS_A_YEAR = 365.25
+ONSET_MM2 = 0.25
+"""Less than this, proposed and not reviewed, may be one false speck. It is five of the smallest foci."""
+
+USUAL_PACE = 0.33
+PACE_DEVIATION = 0.17
+"""The mean and the standard deviation of the growth of √area, in mm a year (PMID 32721951)."""
+
 DOUBT_MARGIN = 1.0
 """A method errs alike from visit to visit, which residuals cannot show. So an interval allows at least so many
 times the unsure area as an error in the whole change. Set on simulated eyes, apart from those that test it."""
 
-LEAVE_OUT = (Flag.UNGRADABLE, Flag.NOT_ALIGNED, Flag.NO_DATE, Flag.NO_SCALE, Flag.TOUCHES_FRAME)
+PERIOD_VISITS = 3
+PERIOD_YEARS = 0.49
+"""A period before or on treatment has a slope only with three visits over six months."""
+
+SHRINK_MM2 = 0.1
+SHRINK_SHARE = 0.03
+"""Atrophy does not heal. A fall by more than both is beyond the difference between two retakes."""
+
+JUMP_MM = 0.25
+JUMP_PACES = 3
+SLOWEST_PACE = 0.1
+"""A rise of √area by `JUMP_MM` more than `JUMP_PACES` times the eye's own pace, taken as at least the slowest."""
+
+LEAVE_OUT = (Flag.UNGRADABLE, Flag.NOT_ALIGNED, *WITHHOLDING, Flag.NO_DATE, Flag.NO_SCALE, Flag.TOUCHES_FRAME)
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,8 @@ class Observation:
     """Of the images of one day, the highest is used."""
     unsure_mm2: float = 0.0
     """The area that the method could not decide, in an outline that no reader has looked at."""
+    definition: str | None = None
+    """It stands for the method, the model and the smallest focus. None for an outline drawn from nothing."""
 
 
 @dataclass(frozen=True)
@@ -65,41 +87,65 @@ class Growth:
     on_treatment: Rate | None = None
 
 
-def fit_growth(observations: Sequence[Observation], treatment: Treatment | None = None) -> Growth:
-    """Least squares over true dates. The observations come in order of date."""
-    left_out = _left_out(observations)
-    used = [o for o, why in zip(observations, left_out, strict=True) if why is None]
-    dates = [o.date for o in used if o.date]
+def fit_growth(
+    observations: Sequence[Observation], treatment: Treatment | None = None, scale_error: float = 0.0
+) -> Growth:
+    """Least squares over true dates. The observations come in order of date.
+
+    `scale_error` is the scale's uncertainty as a share of itself. No interval is narrower than it allows.
+    """
+    left_out = reasons_to_leave_out(observations)
+    used = [one for one, why in zip(observations, left_out, strict=True) if why is None]
+    dates = [one.date for one in used if one.date]
     if len(dates) < 2:
         return Growth(left_out)
     years = np.array([(date - dates[0]).days for date in dates]) / DAYS_A_YEAR
-    areas = np.array([o.area_mm2 for o in used], float)
-    (area,), (sqrt_area,) = _slopes([years], areas), _slopes([years], np.sqrt(areas))
-    unsure = np.array([o.unsure_mm2 for o in used])
-    area = area.at_least(DOUBT_MARGIN * _rms(unsure) / years[-1])
-    sqrt_area = sqrt_area.at_least(DOUBT_MARGIN * _rms(np.sqrt(areas + unsure) - np.sqrt(areas)) / years[-1])
+    areas = np.array([one.area_mm2 for one in used], float)
+    roots = np.sqrt(areas)
+    unsure = np.array([one.unsure_mm2 for one in used])
+
+    (area,) = _slopes([years], areas)
+    area = area.at_least(DOUBT_MARGIN * _rms(unsure) / years[-1]).at_least(2 * scale_error * abs(area.value))
+    (root,) = _slopes([years], roots)
+    root = root.at_least(DOUBT_MARGIN * _rms(np.sqrt(areas + unsure) - roots) / years[-1])
+    root = root.at_least(scale_error * abs(root.value))
     perimeter = ((used[0].perimeter_mm or 0) + (used[-1].perimeter_mm or 0)) / 2
-    before, during = _around_treatment(dates, np.sqrt(areas), treatment) if treatment else (None, None)
-    return Growth(
-        left_out, float(years[-1]), area, sqrt_area, area.over(perimeter) if perimeter else None, before, during
-    )
+    adjusted = area.over(perimeter) if perimeter else None
+    before, during = _around_treatment(dates, roots, treatment) if treatment else (None, None)
+    return Growth(left_out, float(years[-1]), area, root, adjusted, before, during)
 
 
 def _rms(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _left_out(observations: Sequence[Observation]) -> tuple[Flag | None, ...]:
-    reasons = [next((flag for flag in LEAVE_OUT if flag in o.flags), None) for o in observations]
+def reasons_to_leave_out(observations: Sequence[Observation]) -> tuple[Flag | None, ...]:
+    reasons = [next((flag for flag in LEAVE_OUT if flag in one.flags), None) for one in observations]
     best_of_day: dict[datetime.date | None, int] = {}
     for n in sorted(range(len(observations)), key=lambda n: observations[n].rank, reverse=True):
         if reasons[n] is None and best_of_day.setdefault(observations[n].date, n) != n:
             reasons[n] = Flag.SAME_DAY
-    for n, o in enumerate(observations):
-        if reasons[n] in (None, Flag.TOUCHES_FRAME) and o.area_mm2 and (o.by_reader or o.area_mm2 >= ONSET_MM2):
+    for n, one in enumerate(observations):
+        has_begun = one.area_mm2 and (one.by_reader or one.area_mm2 >= ONSET_MM2)
+        if has_begun and reasons[n] in (None, Flag.TOUCHES_FRAME):
             break
         reasons[n] = reasons[n] or Flag.BEFORE_ONSET
+    for n in _of_another_definition({n: one for n, one in enumerate(observations) if reasons[n] is None}):
+        reasons[n] = Flag.MIXED_METHODS
     return tuple(reasons)
+
+
+def _of_another_definition(usable: dict[int, Observation]) -> set[int]:
+    """A curve is of reviewed visits, or of the present proposals and the visits that began like them.
+
+    The larger of the two is kept.
+    """
+    proposed = {one.definition for one in usable.values() if not one.by_reader}
+    if not proposed:
+        return set()
+    reviewed = {n for n, one in usable.items() if one.by_reader}
+    alike = {n for n, one in usable.items() if one.definition in (*proposed, None)}
+    return usable.keys() - max(reviewed, alike, key=len)
 
 
 def _slopes(terms: Sequence[Array], values: Array) -> list[Rate]:
@@ -117,24 +163,26 @@ def _around_treatment(dates: list[datetime.date], roots: Array, treatment: Treat
     """A line with a knee at the start, if each period has three visits over six months."""
     kept = np.array([date <= (treatment.stop or datetime.date.max) for date in dates])
     years = np.array([(date - treatment.start).days for date in dates])[kept] / DAYS_A_YEAR
-    if any(len(period) < 3 or np.ptp(period) < 0.49 for period in (years[years <= 0], years[years >= 0])):
+    periods = years[years <= 0], years[years >= 0]
+    if any(len(period) < PERIOD_VISITS or np.ptp(period) < PERIOD_YEARS for period in periods):
         return None, None
     return _slopes([np.minimum(years, 0), np.maximum(years, 0)], roots[kept])
 
 
-def surprises(observations: Sequence[Observation], growth: Growth) -> list[Flag | None]:
-    """A shrink, or a jump: √area rises by 0.25 mm more than thrice this eye's, or any eye's, usual pace."""
+def surprises(observations: Sequence[Observation], left_out: Sequence[Flag | None]) -> list[Flag | None]:
+    """A shrink or a jump since the visit before. They ask for a look; what is too large to believe is out of order."""
     flags: list[Flag | None] = [None] * len(observations)
-    steps = []
-    used = [n for n, why in enumerate(growth.left_out) if why in (None, Flag.BEFORE_ONSET)]
+    rises: dict[int, tuple[float, float]] = {}
+    used = [n for n, why in enumerate(left_out) if why in (None, Flag.BEFORE_ONSET)]
     for earlier, later in pairwise(used):
         a, b = observations[earlier], observations[later]
         assert a.date and b.date and a.area_mm2 is not None and b.area_mm2 is not None
-        if a.area_mm2 - b.area_mm2 > max(0.1, 0.03 * a.area_mm2):
+        if a.area_mm2 - b.area_mm2 > max(SHRINK_MM2, SHRINK_SHARE * a.area_mm2):
             flags[later] = Flag.SHRINK
-        steps.append((later, b.area_mm2**0.5 - a.area_mm2**0.5, (b.date - a.date).days / DAYS_A_YEAR))
-    for later, rise, years in steps:
-        others = [other / time for n, other, time in steps if n != later]
-        if rise > 0.25 + 3 * years * max(float(np.median(others)) if len(others) > 1 else 0.33, 0.1):
+        rises[later] = b.area_mm2**0.5 - a.area_mm2**0.5, (b.date - a.date).days / DAYS_A_YEAR
+    for later, (rise, years) in rises.items():
+        others = [other / time for n, (other, time) in rises.items() if n != later]
+        pace = median(others) if len(others) > 1 else USUAL_PACE
+        if rise > JUMP_MM + JUMP_PACES * years * max(pace, SLOWEST_PACE):
             flags[later] = Flag.JUMP
     return flags

@@ -1,56 +1,22 @@
 """The size and shape of one visit's lesion."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Affine, Array, Mask, Point
 from fundus_viewer.imaging.basics import sample_mask
-from fundus_viewer.study.frames import move
-from fundus_viewer.study.records import IDENTITY, Frame, as_affine
+from fundus_viewer.study.frames import Fovea, Frame, LesionMeasures, move
 from fundus_viewer.study.terms import Eye
 
 ETDRS_RADII_MM = (0.5, 1.5, 3.0)
+"""The grid's circles have diameters of 1, 3 and 6 mm (DICOM PS3.17 UU.5)."""
+
 ETDRS_FIELDS = (
     "centre",
     *(f"{ring}_{side}" for ring in ("inner", "outer") for side in ("superior", "inferior", "nasal", "temporal")),
 )
-
-
-@dataclass(frozen=True)
-class LesionMeasures:
-    """None is unknown: there is no scale, no fovea, or no lesion to measure."""
-
-    area_px: int
-    reference_px: float
-    """The area in pixels of the reference visit."""
-    foci: int
-    area_mm2: float | None = None
-    perimeter_mm: float | None = None
-    circularity: float | None = None
-    fovea_mm: float | None = None
-    """From the fovea to the nearest lesion; 0 if it is involved."""
-    fovea_involved: bool | None = None
-    etdrs_mm2: tuple[float, ...] | None = None
-    """In the order of `ETDRS_FIELDS`."""
-
-
-def counted(outline: Mask, frame: Frame) -> Mask:
-    """The outline less what lies on the disc's side of the dividing line."""
-    if frame.divider is None:
-        return outline
-    (x0, y0), (x1, y1) = frame.divider
-    y, x = np.ogrid[: outline.shape[0], : outline.shape[1]]
-    return np.asarray(outline & ((x1 - x0) * (y - y0) <= (y1 - y0) * (x - x0)))
-
-
-def to_reference(frame: Frame) -> Affine:
-    return np.linalg.inv(as_affine(frame.matrix or IDENTITY))
-
-
-def mm2_per_pixel(frame: Frame) -> float | None:
-    return frame.scale and frame.scale.x * frame.scale.y * 1e-6 * abs(float(np.linalg.det(to_reference(frame))))
 
 
 def measure_lesion(lesion: Mask, frame: Frame, eye: Eye | None) -> LesionMeasures:
@@ -58,35 +24,73 @@ def measure_lesion(lesion: Mask, frame: Frame, eye: Eye | None) -> LesionMeasure
     left, top, width, height = cv2.boundingRect(lesion.view(np.uint8))
     crop = lesion[top : top + height, left : left + width]
     area_px = int(np.count_nonzero(crop))
-    reference_px = area_px * abs(float(np.linalg.det(to_reference(frame))))
-    pixel_mm2, knows_fields = mm2_per_pixel(frame), bool(frame.fovea and frame.scale and eye)
     if not area_px:
-        nothing = pixel_mm2 and 0.0
-        fields = (0.0,) * len(ETDRS_FIELDS) if knows_fields else None
-        return LesionMeasures(0, 0, 0, nothing, nothing, None, None, frame.fovea and False, fields)
+        return _no_lesion(frame, eye)
 
-    x, y = (round(axis) for axis in frame.fovea or (-1, -1))
-    involved = frame.fovea and bool(0 <= y < lesion.shape[0] and 0 <= x < lesion.shape[1] and lesion[y, x])
-    foci = cv2.connectedComponents(crop.astype(np.uint8))[0] - 1
-    sx, sy = (frame.scale.x / 1000, frame.scale.y / 1000) if frame.scale else (1.0, 1.0)
-    to_mm = np.diag([sx, sy, 1]) @ to_reference(frame)
+    to_reference = frame.to_reference
+    reference_px = area_px * abs(float(np.linalg.det(to_reference)))
+    mm_x, mm_y = (frame.scale.x / 1000, frame.scale.y / 1000) if frame.scale else (1.0, 1.0)
+    to_mm = np.diag([mm_x, mm_y, 1]) @ to_reference
     crop_to_mm = to_mm @ np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
     square, origin, step = _on_square_pixels(crop, crop_to_mm)
-    area, perimeter = reference_px * sx * sy, crofton_perimeter(square) * step
-    circularity = min(4 * np.pi * area / perimeter**2, 1) if perimeter else None
-    if not pixel_mm2:
-        return LesionMeasures(area_px, reference_px, foci, circularity=circularity, fovea_involved=involved)
+    area = reference_px * mm_x * mm_y
+    perimeter = crofton_perimeter(square) * step
+    measures = LesionMeasures(
+        area_px=area_px,
+        reference_px=reference_px,
+        foci=cv2.connectedComponents(crop.astype(np.uint8))[0] - 1,
+        circularity=min(4 * np.pi * area / perimeter**2, 1) if perimeter else None,
+        fovea_involved=frame.fovea and _involved(lesion, frame.fovea),
+    )
+    if frame.scale is None:
+        return measures
+    measures = replace(measures, area_mm2=area, perimeter_mm=perimeter)
+    if frame.fovea is None or not square.any():
+        return measures
 
-    distance, fields = None, None
-    if frame.fovea and square.any():
-        rows, columns = np.nonzero(square)
-        fovea = move(to_mm, frame.fovea)
-        dx = columns.astype(np.float32) * np.float32(step) + np.float32(origin[0] - fovea[0])
-        dy = rows.astype(np.float32) * np.float32(step) + np.float32(origin[1] - fovea[1])
-        squared = dx * dx + dy * dy
-        distance = 0.0 if involved else max(float(np.sqrt(squared.min())) - step / 2, step / 2)
-        fields = tuple((_etdrs_counts(dx, dy, squared, eye) * area / len(rows)).tolist()) if eye else None
-    return LesionMeasures(area_px, reference_px, foci, area, perimeter, circularity, distance, involved, fields)
+    rows, columns = np.nonzero(square)
+    fovea_x, fovea_y = move(to_mm, frame.fovea.point)
+    dx = columns.astype(np.float32) * np.float32(step) + np.float32(origin[0] - fovea_x)
+    dy = rows.astype(np.float32) * np.float32(step) + np.float32(origin[1] - fovea_y)
+    squared = dx * dx + dy * dy
+    outside_by = max(float(np.sqrt(squared.min())) - step / 2, step / 2)
+    distance = 0.0 if _covers(lesion, frame.fovea.point) else outside_by
+    fields = tuple((_etdrs_counts(dx, dy, squared, eye) * area / len(rows)).tolist()) if eye else None
+    return replace(measures, fovea_mm=distance, etdrs_mm2=fields)
+
+
+def peripapillary_mm2(frame: Frame, crescent_px: int | None, divided_px: int) -> float | None:
+    """The crescent, which is None where no disc is seen, and what lies beyond the dividing line."""
+    if crescent_px is None and frame.divider is None:
+        return None
+    return frame.mm2((crescent_px or 0) + divided_px)
+
+
+def _no_lesion(frame: Frame, eye: Eye | None) -> LesionMeasures:
+    nothing = frame.mm2(0)
+    fields = (0.0,) * len(ETDRS_FIELDS) if frame.fovea and frame.scale and eye else None
+    involved = False if frame.fovea else None
+    return LesionMeasures(0, 0.0, 0, nothing, nothing, fovea_involved=involved, etdrs_mm2=fields)
+
+
+def _covers(lesion: Mask, point: Point) -> bool:
+    x, y = round(point[0]), round(point[1])
+    return bool(0 <= y < lesion.shape[0] and 0 <= x < lesion.shape[1] and lesion[y, x])
+
+
+def _involved(lesion: Mask, fovea: Fovea) -> bool | None:
+    """Said only if it is true of every place where the fovea may be."""
+    if not fovea.error_px:
+        return _covers(lesion, fovea.point)
+    x, y = fovea.point
+    reach = int(fovea.error_px) + 2
+    rows = np.arange(lesion.shape[0])[max(round(y) - reach, 0) : max(round(y) + reach, 0)]
+    columns = np.arange(lesion.shape[1])[max(round(x) - reach, 0) : max(round(x) + reach, 0)]
+    possible = np.hypot(rows[:, None] - y, columns - x) <= max(fovea.error_px, 1)
+    there = lesion[np.ix_(rows, columns)][possible]
+    if not there.size or there.any() != there.all():
+        return None
+    return bool(there.all())
 
 
 def crofton_perimeter(mask: Mask) -> float:

@@ -1,20 +1,20 @@
-"""Everything that is known about a series, measured from the study's present readings."""
+"""The results of a series: each visit's outline, measures and flags, and the growth."""
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import median
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fundus_viewer.imaging.alignment import WELL_ALIGNED
-from fundus_viewer.imaging.disc import eye_shown
-from fundus_viewer.measures.growth import DAYS_A_YEAR, Growth, Observation, fit_growth, surprises
-from fundus_viewer.measures.lesion import LesionMeasures, counted, measure_lesion, mm2_per_pixel
-from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import DiscLabel, Reading, Run, Scale, Series, Visit, as_affine
-from fundus_viewer.study.store import Study
+from fundus_viewer.arrays import Affine, Mask
+from fundus_viewer.measures.growth import DAYS_A_YEAR, Growth
+from fundus_viewer.study.flags import WITHHOLDING, Flag
+from fundus_viewer.study.frames import Basis, Frame, LesionMeasures
+from fundus_viewer.study.history import Version
+from fundus_viewer.study.packing import PackedMask
+from fundus_viewer.study.readings import Outline, Reading, Seal
+from fundus_viewer.study.records import Alignment, Circle, Patient, Run, Scale, Series, Treatment, Visit, as_affine
 from fundus_viewer.study.terms import ScaleSource, Status
 
 ABOUT_THE_SERIES = (
@@ -28,28 +28,84 @@ ABOUT_THE_SERIES = (
 )
 ONLY_EXPLAIN = (Flag.BEFORE_ONSET, Flag.SAME_DAY, Flag.UNGRADABLE)
 
-Memo = dict[int, tuple[LesionMeasures, int]]
-"""By reading: its measures, and its pixels beyond the dividing line. Readings never change."""
+
+@dataclass(frozen=True)
+class Disc:
+    """A visit's optic disc: the reader's, or else the one that a method found."""
+
+    circle: Circle | None
+    """None if the image shows no disc."""
+    side: float
+    """How far to the right of the field's centre it lies, in widths of the field."""
+    masks: PackedMask
+    """The disc, and the crescent of atrophy around it."""
+    key: str
+    """It stands for the masks among the inputs of what is derived from them."""
+
+
+class AnswerKey(NamedTuple):
+    """How to find a method's probabilities for a visit."""
+
+    key: str
+    run: Run
 
 
 @dataclass(frozen=True)
 class VisitResult:
+    """What is None is unknown, or not up to date."""
+
     visit: Visit
-    reading: Reading | None
-    run: Run | None
+    version: Version | None
+    alignment: Alignment | None
+    frame: Frame | None
     lesion: LesionMeasures | None
     peripapillary_mm2: float | None
     flags: tuple[Flag, ...]
+    disc: Disc | None = None
+    answer: AnswerKey | None = None
     left_out: Flag | None = None
 
     @property
-    def status(self) -> str:
-        return "ungradable" if self.visit.ungradable else self.reading.status.value if self.reading else "unread"
+    def outline(self) -> Outline | None:
+        return self.version.outline if self.version else None
+
+    @property
+    def reading(self) -> Reading | None:
+        """The reader's version, if the outline is not a proposal."""
+        return self.version.reading if self.version else None
+
+    @property
+    def seal(self) -> Seal | None:
+        return self.reading and self.reading.seal
+
+    @property
+    def run(self) -> Run | None:
+        return self.outline and self.outline.run
+
+    @property
+    def status(self) -> Status:
+        if self.visit.ungradable:
+            return Status.UNGRADABLE
+        if self.reading:
+            return self.reading.status
+        return Status.PROPOSED if self.version else Status.UNREAD
 
     @property
     def finished(self) -> bool:
         """Whether it needs no more reading."""
-        return self.status in (Status.SIGNED, "ungradable")
+        return self.status in (Status.SIGNED, Status.UNGRADABLE)
+
+    @property
+    def transform(self) -> Affine | None:
+        """From the reference's points to this visit's."""
+        return as_affine(self.frame.matrix) if self.frame and self.frame.matrix else None
+
+    def mask(self) -> Mask:
+        """The whole outline, with what lies beyond the dividing line."""
+        return self.version.mask.unpacked() if self.version else np.zeros(self.visit.shape, bool)
+
+    def counted(self) -> Mask:
+        return self.frame.counted(self.mask()) if self.frame else self.mask()
 
     @property
     def area_mm2(self) -> float | None:
@@ -60,12 +116,25 @@ class VisitResult:
         return self.lesion is not None and self.left_out is None
 
     @property
+    def withheld(self) -> Flag | None:
+        """The doubt that keeps it out of rates and headlines."""
+        return next((flag for flag in WITHHOLDING if flag in self.flags), None)
+
+    @property
+    def measured_scale(self) -> Scale | None:
+        """The series' scale as seen through the alignment, which is what its areas are in."""
+        if self.frame is None or self.frame.scale is None or Flag.SCALE_CONFLICT in self.flags:
+            return None
+        return self.frame.scale.through(self.frame.to_reference)
+
+    @property
     def scale(self) -> Scale | None:
-        """The image's own or, without one, the reference's as seen through the alignment."""
-        frame = self.reading and self.reading.frame
-        if self.visit.scale or not (frame and frame.scale and frame.matrix):
-            return self.visit.scale
-        return frame.scale.through(np.linalg.inv(as_affine(frame.matrix)))
+        """The scale that was stated for the image, if that agrees with the one it is measured in. Else that one."""
+        stated = self.visit.scale
+        measured = self.measured_scale
+        if stated and measured and stated.source is not ScaleSource.MARK and abs(stated.mean / measured.mean - 1) < 0.1:
+            return stated
+        return measured
 
     @property
     def warnings(self) -> list[Flag]:
@@ -82,29 +151,51 @@ class CurvePoint(NamedTuple):
     left_out: Flag | None
 
 
+def title_of(patient: Patient, series: Series) -> str:
+    return f"{patient.code} · {series.eye.in_words if series.eye else 'eye unknown'} · {series.modality}"
+
+
 @dataclass(frozen=True)
 class SeriesResult:
     series: Series
+    patient: Patient
+    treatment: Treatment | None
     visits: tuple[VisitResult, ...]
     growth: Growth
     flags: tuple[Flag, ...]
+    basis: Basis | None
+    """None until the visits are aligned."""
+    complete: bool
+    """False while something has yet to be computed. What depends on that is missing, the growth included."""
+
+    @property
+    def title(self) -> str:
+        return title_of(self.patient, self.series)
 
     @property
     def signed(self) -> bool:
         return all(result.finished for result in self.visits)
 
+    def of(self, visit: int) -> VisitResult:
+        return next(result for result in self.visits if result.visit.id == visit)
+
+    @property
+    def reference(self) -> VisitResult:
+        """Until it is known, the first visit stands in."""
+        return self.of(self.basis.reference) if self.basis else self.visits[0]
+
     @property
     def latest(self) -> VisitResult | None:
-        """The last visit that can be believed or, failing that, the last with an outline."""
-        measured = [result for result in self.visits if result.lesion and not result.visit.ungradable]
-        believed = [result for result in measured if not {Flag.NOT_ALIGNED, Flag.SAME_DAY} & set(result.flags)]
-        return next(reversed([result for result in believed if result.visit.date] or believed or measured), None)
+        """The last visit that can be believed."""
+        doubts = {Flag.UNGRADABLE, Flag.NOT_ALIGNED, Flag.SAME_DAY, *WITHHOLDING}
+        believed = [result for result in self.visits if result.lesion and not doubts & set(result.flags)]
+        return next(reversed([result for result in believed if result.visit.date] or believed), None)
 
     @property
     def joined(self) -> list[VisitResult]:
         """The outlined visits that may be laid over each other."""
-        apart = {Flag.NOT_ALIGNED, Flag.UNGRADABLE, Flag.SAME_DAY, *([Flag.NO_DATE] if self.dated else [])}
-        return [r for r in self.visits if r.lesion and r.visit.transform is not None and not apart & set(r.flags)]
+        apart = {Flag.NOT_ALIGNED, Flag.UNGRADABLE, Flag.SAME_DAY, *WITHHOLDING, *([Flag.NO_DATE] if self.dated else [])}
+        return [one for one in self.visits if one.lesion and one.transform is not None and not apart & set(one.flags)]
 
     @property
     def dated(self) -> bool:
@@ -122,96 +213,27 @@ class SeriesResult:
 
     def curve(self) -> list[CurvePoint]:
         """The visits that can share one pair of axes."""
-        dated, scaled, points = self.dated, self.scaled, []
-        for n, result in enumerate(self.visits):
-            x = result.visit.date.toordinal() if result.visit.date else None if dated else n
-            y = result.area_mm2 if scaled or result.lesion is None else result.lesion.reference_px
-            if x is not None and y is not None:
+        dated = self.dated
+        scaled = self.scaled
+        points = []
+        for place, result in enumerate(self.visits):
+            if result.lesion is None or (dated and result.visit.date is None):
+                continue
+            x = result.visit.date.toordinal() if result.visit.date else place
+            y = result.lesion.area_mm2 if scaled else result.lesion.reference_px
+            if y is not None:
                 why = None if result.left_out in (Flag.NO_DATE, Flag.NO_SCALE) else result.left_out
                 points.append(CurvePoint(x, y, result, why))
         return points
 
     def fitted_line(self) -> list[tuple[datetime.date, float]]:
         """Its two ends, or nothing without a rate."""
-        used, rate = [point for point in self.curve() if point.result.used], self.growth.area
+        rate = self.growth.area
         if rate is None:
             return []
+        used = [point for point in self.curve() if point.result.used]
         x, y = np.mean([point[:2] for point in used], axis=0)
         return [
-            (datetime.date.fromordinal(p.x), float(y + rate.value * (p.x - x) / DAYS_A_YEAR))
-            for p in (used[0], used[-1])
+            (datetime.date.fromordinal(end.x), float(y + rate.value * (end.x - x) / DAYS_A_YEAR))
+            for end in (used[0], used[-1])
         ]
-
-
-def measure_series(study: Study, series: Series, grader: str | None = None, memo: Memo | None = None) -> SeriesResult:
-    """`grader` picks a blind reader's own outlines; by default they are those that the study's reader sees."""
-    memo, grader = {} if memo is None else memo, study.grader if grader is None else grader
-    visits = study.visits(series.id)
-    usual_sharpness = median([visit.sharpness for visit in visits if visit.sharpness] or [0])
-    results = [_measure_visit(study, series, visit, grader, memo, usual_sharpness) for visit in visits]
-    measured = [n for n, result in enumerate(results) if result.lesion]
-    observations = [_observation(results[n]) for n in measured]
-    growth = fit_growth(observations, series.treatment)
-    for n, why, surprise in zip(measured, growth.left_out, surprises(observations, growth), strict=True):
-        flags = dict.fromkeys(filter(None, (*results[n].flags, why, surprise)))
-        results[n] = replace(results[n], flags=tuple(flags), left_out=why)
-    raised = {flag for result in results for flag in result.flags}
-    if len({(result.run.method, result.run.model) for result in results if result.run and result.used}) > 1:
-        raised.add(Flag.MIXED_METHODS)
-    return SeriesResult(series, tuple(results), growth, tuple(flag for flag in Flag if flag in raised))
-
-
-def _measure_visit(
-    study: Study, series: Series, visit: Visit, grader: str, memo: Memo, usual_sharpness: float
-) -> VisitResult:
-    reading, disc = study.reading(visit, grader), study.disc(visit)
-    flags = _flags(series, visit, reading, disc, usual_sharpness)
-    if reading is None:
-        return VisitResult(visit, None, None, None, None, flags)
-    if reading.id not in memo:
-        outline = study.outline(reading, visit)
-        lesion = measure_lesion(counted(outline, reading.frame), reading.frame, series.eye)
-        memo[reading.id] = lesion, int(np.count_nonzero(outline)) - lesion.area_px
-    lesion, divided_px = memo[reading.id]
-    pixel_mm2, seen = mm2_per_pixel(reading.frame), (disc and disc.circle) or reading.frame.divider
-    apart = (divided_px + (disc.crescent_px if disc else 0)) * pixel_mm2 if pixel_mm2 and seen else None
-    return VisitResult(visit, reading, study.run(reading.run) if reading.run else None, lesion, apart, flags)
-
-
-def _flags(
-    series: Series, visit: Visit, reading: Reading | None, disc: DiscLabel | None, usual_sharpness: float
-) -> tuple[Flag, ...]:
-    scale, alignment = reading.frame.scale if reading else visit.scale, visit.alignment
-    shown = disc and disc.circle and eye_shown(disc.side)
-    raised = {
-        Flag.EYE_UNKNOWN: series.eye is None,
-        Flag.NO_DATE: visit.date is None,
-        Flag.NO_SCALE: scale is None,
-        Flag.SCALE_FROM_MARK: scale and scale.source is ScaleSource.MARK,
-        Flag.SCALE_ESTIMATED: scale and scale.source is ScaleSource.ESTIMATED,
-        Flag.NOT_ALIGNED: alignment and alignment.matrix is None,
-        Flag.POOR_ALIGNMENT: alignment and alignment.matrix and alignment.score < WELL_ALIGNED,
-        Flag.BLURRED: visit.sharpness
-        and visit.sharpness < max(0.65 * usual_sharpness, 0.2 * (min(visit.shape) >= 384)),
-        Flag.DISC_WRONG_SIDE: shown and series.eye and shown is not series.eye,
-        Flag.UNGRADABLE: visit.ungradable,
-    }
-    read = [flag for flag in (reading.flags if reading else ()) if not (flag is Flag.TOUCHES_DISC and series.divider)]
-    return (*visit.flags, *(flag for flag, is_raised in raised.items() if is_raised), *read)
-
-
-def _observation(result: VisitResult) -> Observation:
-    assert result.lesion and result.reading
-    by_reader = result.reading.status is not Status.PROPOSED
-    rank = (
-        result.visit.preferred,
-        by_reader,
-        bool(result.lesion.area_px),
-        -(result.reading.doubt or 0),
-        result.visit.sharpness or 0,
-    )
-    doubt, flags = 0 if by_reader else result.reading.doubt or 0, frozenset(result.flags)
-    unsure_mm2 = (result.area_mm2 or 0) * doubt / (1 - doubt)
-    return Observation(
-        result.visit.date, result.area_mm2, result.lesion.perimeter_mm, flags, by_reader, rank, unsure_mm2
-    )

@@ -8,7 +8,6 @@ from fundus_viewer.arrays import Affine, Array, Mask
 from fundus_viewer.imaging.basics import sample
 from fundus_viewer.imaging.display import borders, onset_map, outline_colours, thumbnail
 from fundus_viewer.imaging.scan import Scan
-from fundus_viewer.measures.lesion import counted
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.store import Study
 
@@ -34,20 +33,27 @@ class Pictures:
 
 def pictures_of(study: Study, result: SeriesResult, photographs: bool = True) -> Pictures:
     """Without `photographs` the outlines stand on plain grey, and no imported pixel is used."""
-    shape, canvas, pictures = (SIDE, SIDE), np.eye(3), {}
+    shape = SIDE, SIDE
+    reference = result.reference
+    canvas = np.eye(3)
+    pictures = {}
     lesions: dict[int, tuple[Mask, Affine]] = {}
-    for one in sorted(result.visits, key=lambda one: one.visit.id != result.series.reference):
-        visit, scan = one.visit, Scan.of(study.pixels.read(one.visit.pixels), result.series.modality)
-        step, (x, y) = max(scan.field.shape) * (1 + 2 * MARGIN) / SIDE, scan.field.centre
+    for one in sorted(result.visits, key=lambda one: one is not reference):
+        visit = one.visit
+        scan = Scan.of(study.pixels.read(visit.pixels), result.series.modality)
+        step = max(scan.field.shape) * (1 + 2 * MARGIN) / SIDE
+        x, y = scan.field.centre
         own = np.array([[step, 0, x - step * SIDE / 2], [0, step, y - step * SIDE / 2], [0, 0, 1]])
-        canvas = own if visit.id == result.series.reference else canvas
-        to_file = own if visit.transform is None else visit.transform @ canvas
+        if one is reference:
+            canvas = own
+        to_file = own if one.transform is None else one.transform @ canvas
         view = thumbnail(scan, SIDE) if photographs else np.full((*scan.field.view_shape(SIDE), 3), 90, np.uint8)
         image = sample(view, np.linalg.solve(scan.field.to_file(view.shape), to_file), shape)
         lines = []
-        if one.reading and not visit.ungradable:
-            lesion = counted(study.outline(one.reading, visit), one.reading.frame)
-            lines, lesions[visit.id] = borders(lesion, np.linalg.inv(to_file)), (lesion, to_file)
+        if one.lesion and not visit.ungradable:
+            lesion = one.counted()
+            lines = borders(lesion, np.linalg.inv(to_file))
+            lesions[visit.id] = lesion, to_file
         pictures[visit.id] = Picture(image, lines, outline_colours(scan.modality)[0], to_file)
     joined = [one for one in result.joined if one.visit.id in lesions]
     return Pictures(pictures, onset_map([lesions[one.visit.id] for one in joined], shape), joined)

@@ -3,41 +3,44 @@
 import datetime
 from collections.abc import Sequence
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from fundus_viewer.imaging.display import date_colours, etdrs_lines
-from fundus_viewer.measures.lesion import ETDRS_RADII_MM, to_reference
+from fundus_viewer.measures.lesion import ETDRS_RADII_MM
 from fundus_viewer.measures.series import ABOUT_THE_SERIES, SeriesResult, VisitResult
 from fundus_viewer.reports import words
 from fundus_viewer.reports.pages import ALERT, BLUE, FAINT, MARGIN, RIGHT, RULE, Document, document
 from fundus_viewer.reports.pictures import Picture, Pictures
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import move
-from fundus_viewer.study.terms import Status
+from fundus_viewer.study.records import Patient
 
+SAID_WITH_THE_SCALE = (Flag.SCALE_FROM_MARK, Flag.SCALE_ESTIMATED)
 COLUMN = (RIGHT - MARGIN) / 3
 
 
-def report(eyes: Sequence[tuple[SeriesResult, Pictures]]) -> bytes:
-    """Several eyes get a page of summary first."""
+def report(eyes: Sequence[tuple[SeriesResult, Pictures]], times: bool = True) -> bytes:
+    """Several eyes get a page of summary first. Without `times`, it does not say when anything was signed."""
     with document() as pdf:
         if len(eyes) > 1:
-            pdf.title, pdf.subtitle = (eyes[0][0].series.patient, "Geographic atrophy: all eyes and kinds of image")
+            pdf.title = _who(eyes[0][0].patient)
+            pdf.subtitle = "Geographic atrophy: all eyes and kinds of image"
             pdf.draft = not all(result.signed for result, _ in eyes)
             pdf.new_page()
             for result, _ in eyes:
                 pdf.heading(words.eye_name(result.series).capitalize(), room=25)
                 _answers(pdf, result)
         for result, pictures in eyes:
-            pdf.title, pdf.subtitle, pdf.draft = (
-                result.series.patient,
-                f"Geographic atrophy: {words.eye_name(result.series)}",
-                not result.signed,
-            )
+            pdf.title = _who(result.patient)
+            pdf.subtitle = f"Geographic atrophy: {words.eye_name(result.series)}"
+            pdf.draft = not result.signed
             _first_page(pdf, result, pictures)
+            _provenance(pdf, result, times)
             if len(result.visits) > 1:
                 pdf.new_page()
                 _gallery(pdf, result, pictures)
@@ -46,13 +49,19 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]]) -> bytes:
         return pdf.to_bytes()
 
 
+def _who(patient: Patient) -> str:
+    born = patient.birth_date and f"born {words.day(patient.birth_date)}"
+    return ", ".join(filter(None, (patient.code, patient.name, born)))
+
+
 def _answers(pdf: Document, result: SeriesResult) -> None:
     latest = result.latest
-    answers = {
-        f"How large ({words.visit_name(result, latest)})" if latest else "How large": words.how_large(latest),
-        "How fast": words.how_fast(result),
-        "How near the fovea": words.how_near(latest, result.series.fovea_by_hand),
-    }
+    if latest:
+        size = {f"How large ({words.visit_name(result, latest)})": words.how_large(latest)}
+    else:
+        size = {"How large": words.withheld(result)}
+    near = words.how_near(latest) if latest else words.withheld(result)
+    answers = size | {"How fast": words.how_fast(result), "How near the fovea": near}
     for n, (question, answer) in enumerate(answers.items()):
         pdf.text(MARGIN + n * COLUMN, pdf.y, question, color=FAINT)
         pdf.text(MARGIN + n * COLUMN, pdf.y + 5, answer.value, size=15, weight="bold")
@@ -65,20 +74,19 @@ def _first_page(pdf: Document, result: SeriesResult, pictures: Pictures) -> None
     pdf.new_page()
     _answers(pdf, result)
     side = 80
-    if latest := result.latest:
-        picture = pictures.by_visit[latest.visit.id]
-        _landmarks(_show(pdf, picture, MARGIN, pdf.y, side, 0.7), latest, picture)
-        pdf.text(MARGIN, pdf.y + side + 1.5, f"Outline, {words.visit_name(result, latest)}", color=FAINT, size=7.5)
+    shown = result.latest or result.visits[-1]
+    picture = pictures.by_visit[shown.visit.id]
+    _landmarks(_show(pdf, picture, MARGIN, pdf.y, side, 0.7), shown, picture)
+    pdf.text(MARGIN, pdf.y + side + 1.5, f"Outline, {words.visit_name(result, shown)}", color=FAINT, size=7.5)
     if len(pictures.onset_visits) > 1:
         _onset(pdf, result, pictures, MARGIN + side + 3, side)
     pdf.y += side + 9
-    if sum(bool(one.lesion) for one in result.visits) > 1:
+    if len(result.curve()) > 1:
         _curve(pdf.axes(MARGIN + 13, pdf.y + 3, RIGHT - MARGIN - 15, 46), result)
         pdf.y += 60
     for name, text in words.rates(result):
         pdf.entry(name, text)
     pdf.y += 2
-    _provenance(pdf, result)
 
 
 def _show(pdf: Document, picture: Picture, x: float, y: float, side: float, line: float | None) -> Axes:
@@ -95,23 +103,24 @@ def _show(pdf: Document, picture: Picture, x: float, y: float, side: float, line
 
 def _landmarks(axes: Axes, one: VisitResult, picture: Picture) -> None:
     """A scale bar, and the ETDRS grid around the fovea."""
-    frame = one.reading and one.reading.frame
+    frame = one.frame
     if not (frame and frame.scale):
         return
-    px_per_mm = 1000 / np.array([frame.scale.x, frame.scale.y]) / np.diag(to_reference(frame) @ picture.to_file)[:2]
+    px_per_mm = 1000 / np.array([frame.scale.x, frame.scale.y]) / np.diag(frame.to_reference @ picture.to_file)[:2]
     side = len(picture.image)
     lines = [np.array([(0.07 * side, 0.92 * side), (0.07 * side + px_per_mm[0], 0.92 * side)])]
     axes.add_collection(LineCollection(lines, colors="white", linewidths=2), autolim=False)
     axes.text(0.07 * side, 0.9 * side, "1 mm", color="white", size=7)
     if frame.fovea:
-        centre = move(np.linalg.inv(picture.to_file), frame.fovea)
+        centre = move(np.linalg.inv(picture.to_file), frame.fovea.point)
         grid = [line * px_per_mm + centre for line in etdrs_lines(ETDRS_RADII_MM)]
         axes.add_collection(LineCollection(grid, colors="white", linewidths=0.4, alpha=0.7), autolim=False)
         axes.plot(*centre, "+", color="#56b4e9", scalex=False, scaley=False)
 
 
 def _onset(pdf: Document, result: SeriesResult, pictures: Pictures, x: float, side: float) -> None:
-    visits, shares = pictures.onset_visits, result.timeline(pictures.onset_visits)
+    visits = pictures.onset_visits
+    shares = result.timeline(visits)
     colours = np.vstack([(0, 0, 0), date_colours(shares)])[pictures.onset] * 255
     base = pictures.by_visit[visits[-1].visit.id].image.mean(axis=2, keepdims=True)
     image = np.where(pictures.onset[..., None] > 0, 0.8 * colours + 0.2 * base, 0.7 * base).astype(np.uint8)
@@ -133,12 +142,14 @@ def _onset(pdf: Document, result: SeriesResult, pictures: Pictures, x: float, si
 def _curve(axes: Axes, result: SeriesResult) -> None:
     points = result.curve()
     x = [date2num(point.result.visit.date) if result.dated else point.x + 1 for point in points]
+    markers = cycle("osD^vPX")
     for reason in dict.fromkeys(point.left_out for point in points):
         xs, ys = zip(*((at, p.y) for at, p in zip(x, points, strict=True) if p.left_out is reason), strict=True)
         if reason is None:
             axes.plot(xs, ys, "o", color=BLUE, markersize=4.5, clip_on=False)
         else:
-            marker, label = ("osD^vPX"[list(words.LEFT_OUT).index(reason)], f"left out: {words.LEFT_OUT[reason]}")
+            marker = next(markers)
+            label = f"left out: {words.LEFT_OUT[reason]}"
             axes.plot(xs, ys, marker, color=ALERT, markerfacecolor="white", markersize=5, label=label, clip_on=False)
     if line := result.fitted_line():
         axes.plot(
@@ -148,7 +159,7 @@ def _curve(axes: Axes, result: SeriesResult) -> None:
             lw=1,
             label="least-squares fit",
         )
-    if result.dated and (treatment := result.series.treatment):
+    if result.dated and (treatment := result.treatment):
         stop = treatment.stop or max(one.visit.date or datetime.date.min for one in result.visits)
         axes.axvspan(
             date2num(treatment.start),
@@ -170,19 +181,18 @@ def _curve(axes: Axes, result: SeriesResult) -> None:
         axes.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=5, fontsize=7)
 
 
-def _provenance(pdf: Document, result: SeriesResult) -> None:
-    readings = [one.reading for one in result.visits if one.reading]
-    scales = dict.fromkeys(reading.frame.scale for reading in readings if reading.frame.matrix)
+def _provenance(pdf: Document, result: SeriesResult, times: bool) -> None:
     runs = {(one.run.method, one.run.model) for one in result.visits if one.run}
-    signers = {r.reader: r.time for r in sorted(readings, key=lambda r: r.time) if r.status is Status.SIGNED}
+    seals = sorted((one.seal for one in result.visits if one.seal), key=lambda seal: seal.time)
+    signers = {seal.reader: seal.time for seal in seals}
+    signatures = [f"{name}, {words.day(time.date())} at {time:%H:%M}" if times else name for name, time in signers.items()]
     unsigned = sum(not one.finished for one in result.visits)
-    signatures = [f"{name}, {words.day(time.date())} at {time:%H:%M}" for name, time in signers.items()]
     warned = sum(bool(one.warnings) for one in result.visits)
-    general = [flag.text for flag in result.flags if flag in (*ABOUT_THE_SERIES, Flag.MIXED_METHODS)]
-    pdf.entry("Scale", "; ".join(map(words.scale_in_words, scales)) or "unknown")
+    general = [flag.text for flag in result.flags if flag in ABOUT_THE_SERIES and flag not in SAID_WITH_THE_SCALE]
+    pdf.entry("Scale", words.series_scale(result))
     pdf.entry("Method", "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader")
     pdf.entry("Signed by", "; ".join(signatures + [f"{words.counted(unsigned, 'visit')} not signed"] * bool(unsigned)))
-    if treatment := result.series.treatment:
+    if treatment := result.treatment:
         until = f" to {words.day(treatment.stop)}" if treatment.stop else ""
         pdf.entry("Treatment", f"{treatment.drug} from {words.day(treatment.start)}{until}".strip())
     if general or warned:
@@ -200,7 +210,8 @@ def _gallery(pdf: Document, result: SeriesResult, pictures: Pictures) -> None:
         pdf.make_room(step + 6)
         for n, one in enumerate(result.visits[start : start + across]):
             _show(pdf, pictures.by_visit[one.visit.id], MARGIN + n * step, pdf.y, step - 2, 0.45)
-            size = "ungradable" if one.visit.ungradable else words.how_large(one).value
+            doubt = Flag.UNGRADABLE if one.visit.ungradable else one.withheld
+            size = words.LEFT_OUT[doubt] if doubt else words.how_large(one).value
             pdf.text(
                 MARGIN + n * step,
                 pdf.y + step - 1,

@@ -11,6 +11,7 @@ from fundus_viewer.study.terms import Status
 
 Row: TypeAlias = dict[str, str | int | float | None]
 
+MATRIX_COLUMNS = ("a", "b", "tx", "c", "d", "ty")
 RATES = {
     "mm2_per_year": "area",
     "sqrt_mm_per_year": "sqrt_area",
@@ -18,43 +19,24 @@ RATES = {
     "sqrt_mm_per_year_before_treatment": "before_treatment",
     "sqrt_mm_per_year_on_treatment": "on_treatment",
 }
+MEASUREMENT_COLUMNS = (
+    *("file", "patient", "eye", "date", "modality", "method", "status", "um_per_px", "scale_source"),
+    *("area_px", "area_mm2", "mask", "classes", "flags", "perimeter_mm", "circularity", "foci"),
+    *("fovea_distance_mm", "fovea_involved", "fovea_source", "peripapillary_mm2"),
+    *(f"etdrs_{field}_mm2" for field in ETDRS_FIELDS),
+    *("used_in_fit", "doubt", "model", "reader", "signed", "comment"),
+    *("fovea_x", "fovea_y", "fovea_error_mm", "measured_um_per_px"),
+)
 COLUMNS = {
-    "measurements.csv": (
-        *[
-            "file",
-            "patient",
-            "eye",
-            "date",
-            "modality",
-            "method",
-            "status",
-            "um_per_px",
-            "scale_source",
-            "area_px",
-            "area_mm2",
-        ],
-        *[
-            "mask",
-            "classes",
-            "flags",
-            "perimeter_mm",
-            "circularity",
-            "foci",
-            "fovea_distance_mm",
-            "fovea_involved",
-            "fovea_source",
-        ],
-        "peripapillary_mm2",
-        *(f"etdrs_{field}_mm2" for field in ETDRS_FIELDS),
-        *["used_in_fit", "doubt", "model", "reader", "signed", "comment"],
-    ),
+    "measurements.csv": MEASUREMENT_COLUMNS,
     "growth.csv": (
-        *["patient", "eye", "modality", "visits", "visits_used", "visits_signed", "years"],
+        *("patient", "eye", "modality", "visits", "visits_used", "visits_signed", "years"),
         *(f"{rate}{end}" for rate in RATES for end in ("", "_low", "_high")),
-        *["treatment", "treatment_start", "treatment_stop", "flags"],
+        *("treatment", "treatment_start", "treatment_stop", "flags"),
     ),
-    "alignment.csv": (*["file", "reference", "aligned", "a", "b", "tx", "c", "d", "ty"], "score"),
+    "alignment.csv": ("file", "reference", "aligned", *MATRIX_COLUMNS, "score"),
     "problems.csv": ("file", "problem"),
+    "skipped.csv": ("file", "reason"),
 }
 
 
@@ -67,9 +49,37 @@ def _text(value: object) -> str | None:
 
 
 def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classes: str | None) -> Row:
-    visit, reading, lesion, scale = result.visit, result.reading, result.lesion, result.scale
-    assert reading and lesion
-    gradable: Row = {
+    visit = result.visit
+    scale = result.scale
+    seal = result.seal
+    assert result.outline
+    return {
+        **_identity(series),
+        **({} if visit.ungradable else _measures(result)),
+        "file": visit.file,
+        "date": _text(visit.date),
+        "method": result.run and result.run.method,
+        "model": result.run and result.run.model,
+        "status": result.status,
+        "um_per_px": scale and scale.mean,
+        "measured_um_per_px": result.measured_scale and result.measured_scale.mean,
+        "scale_source": scale and scale.source,
+        "mask": mask,
+        "classes": classes,
+        "flags": ";".join(result.flags),
+        "used_in_fit": yes_no(result.used),
+        "doubt": result.outline.doubt,
+        "reader": seal.reader if seal else result.reading and result.reading.reader,
+        "signed": seal and seal.time.isoformat(),
+        "comment": visit.comment,
+    }
+
+
+def _measures(result: VisitResult) -> Row:
+    lesion = result.lesion
+    assert lesion and result.frame
+    fovea = result.frame.fovea
+    return {
         "area_px": lesion.area_px,
         "area_mm2": lesion.area_mm2,
         "perimeter_mm": lesion.perimeter_mm,
@@ -77,33 +87,17 @@ def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classe
         "foci": lesion.foci,
         "fovea_distance_mm": lesion.fovea_mm,
         "fovea_involved": yes_no(lesion.fovea_involved),
-        "fovea_source": reading.frame.fovea and ("reader" if series.series.fovea_by_hand else "estimated"),
+        "fovea_source": fovea and fovea.source,
+        "fovea_x": fovea and fovea.point[0],
+        "fovea_y": fovea and fovea.point[1],
+        "fovea_error_mm": result.frame.fovea_error_mm,
         "peripapillary_mm2": result.peripapillary_mm2,
         **{f"etdrs_{field}_mm2": area for field, area in zip(ETDRS_FIELDS, lesion.etdrs_mm2 or (), strict=False)},
-    }
-    return {
-        **_identity(series),
-        **({} if visit.ungradable else gradable),
-        "file": visit.file,
-        "date": _text(visit.date),
-        "method": result.run and result.run.method,
-        "model": result.run and result.run.model,
-        "status": result.status,
-        "um_per_px": scale and scale.mean,
-        "scale_source": scale and scale.source,
-        "mask": mask,
-        "classes": classes,
-        "flags": ";".join(result.flags),
-        "used_in_fit": yes_no(result.used),
-        "doubt": reading.doubt,
-        "reader": None if reading.status is Status.PROPOSED else reading.reader,
-        "signed": reading.time.isoformat() if reading.status is Status.SIGNED else None,
-        "comment": visit.comment,
     }
 
 
 def growth_row(result: SeriesResult) -> Row:
-    treatment = result.series.treatment
+    treatment = result.treatment
     rates = {name: rate for name, field in RATES.items() if (rate := getattr(result.growth, field))}
     return {
         **_identity(result),
@@ -121,20 +115,19 @@ def growth_row(result: SeriesResult) -> Row:
 
 
 def alignment_rows(result: SeriesResult) -> Iterator[Row]:
-    files = {one.visit.id: one.visit.file for one in result.visits}
-    for visit in (one.visit for one in result.visits if one.visit.alignment):
-        assert visit.alignment
-        yield {
-            "file": visit.file,
-            "reference": files.get(result.series.reference or 0),
-            "aligned": yes_no(bool(visit.alignment.matrix)),
-            **dict(zip(("a", "b", "tx", "c", "d", "ty"), visit.alignment.matrix or (), strict=False)),
-            "score": None if visit.alignment.by_hand else visit.alignment.score,
-        }
+    for one in result.visits:
+        if alignment := one.alignment:
+            yield {
+                "file": one.visit.file,
+                "reference": result.reference.visit.file,
+                "aligned": yes_no(bool(alignment.matrix)),
+                **dict(zip(MATRIX_COLUMNS, alignment.matrix or (), strict=False)),
+                "score": None if alignment.by_hand else alignment.score,
+            }
 
 
 def _identity(result: SeriesResult) -> Row:
-    return {"patient": result.series.patient, "eye": result.series.eye, "modality": result.series.modality}
+    return {"patient": result.patient.code, "eye": result.series.eye, "modality": result.series.modality}
 
 
 def cell(value: Any) -> str:

@@ -8,7 +8,7 @@ from fundus_viewer.measures.lesion import ETDRS_FIELDS
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.records import Scale, Series
-from fundus_viewer.study.terms import Modality, ScaleSource
+from fundus_viewer.study.terms import FoveaSource, Modality, ScaleSource
 
 DISCLAIMER = "Research software, not a medical device."
 MODALITIES = {Modality.NIR: "infrared", Modality.FAF: "autofluorescence", Modality.CFP: "colour photograph"}
@@ -27,10 +27,29 @@ LEFT_OUT = {
     Flag.TOUCHES_FRAME: "at the frame",
     Flag.SAME_DAY: "same day",
     Flag.BEFORE_ONSET: "before onset",
+    Flag.WRONG_KIND: "wrong kind",
+    Flag.POOR_IMAGE: "poor image",
+    Flag.TWO_EYES: "two eyes",
+    Flag.SCALE_CONFLICT: "scale conflict",
+    Flag.DUPLICATE: "a copy",
+    Flag.OUT_OF_ORDER: "out of order",
+    Flag.MIXED_METHODS: "other method",
 }
 
 
-class Answer(NamedTuple):
+NO_RATE = {
+    Flag.WRONG_KIND: "the kind of image is in doubt",
+    Flag.TWO_EYES: "the visits may be of two eyes",
+    Flag.SCALE_CONFLICT: "the scale is in doubt",
+    Flag.OUT_OF_ORDER: "a date contradicts the atrophy",
+    Flag.POOR_IMAGE: "too few images are good enough",
+    Flag.DUPLICATE: "the visits are one picture",
+    Flag.MIXED_METHODS: "the visits were outlined by different methods",
+    Flag.NOT_ALIGNED: "the visits could not be aligned",
+}
+
+
+class Headline(NamedTuple):
     value: str
     detail: str = ""
 
@@ -65,42 +84,84 @@ def scale_in_words(scale: Scale | None) -> str:
     if scale is None:
         return "unknown"
     size = f"{scale.x:.4g}" if abs(scale.x / scale.y - 1) < 0.005 else f"{scale.x:.4g} × {scale.y:.4g}"
-    return f"{size} µm per pixel, {SCALE_SOURCES[scale.source]}"
+    error = f" ± {100 * scale.error:.0f}%" if scale.error and scale.error >= 0.005 else ""
+    return f"{size} µm per pixel{error}, {SCALE_SOURCES[scale.source]}"
 
 
-def how_large(result: VisitResult | None) -> Answer:
+def series_scale(result: SeriesResult) -> str:
+    """The one scale that the aligned visits are measured in."""
+    reference = result.reference
+    if Flag.SCALE_CONFLICT in result.flags and not any(one.measured_scale for one in result.visits):
+        return "withheld, since its sources contradict each other"
+    return scale_in_words(result.basis.scale if result.basis else reference.measured_scale)
+
+
+def how_large(result: VisitResult | None) -> Headline:
     if result is None or result.lesion is None:
-        return Answer("–", "not outlined yet")
-    lesion, bound = result.lesion, "≥ " if Flag.TOUCHES_FRAME in result.flags else ""
+        return Headline("–", "not outlined yet")
+    lesion = result.lesion
+    bound = "≥ " if Flag.TOUCHES_FRAME in result.flags else ""
     foci = "1 focus" if lesion.foci == 1 else f"{lesion.foci} foci" if lesion.foci else "no atrophy"
     if lesion.area_mm2 is None:
-        return Answer(f"{bound}{lesion.reference_px:,.0f} pixels", f"{foci}; no scale")
-    return Answer(bound + figure(lesion.area_mm2, "mm²"), foci)
+        why = NO_RATE[Flag.SCALE_CONFLICT] if Flag.SCALE_CONFLICT in result.flags else "no scale"
+        return Headline(f"{bound}{lesion.reference_px:,.0f} pixels", f"{foci}; {why}")
+    return Headline(bound + figure(lesion.area_mm2, "mm²"), foci)
 
 
-def how_fast(result: SeriesResult) -> Answer:
-    rate, used = result.growth.area, sum(visit.used for visit in result.visits)
-    if rate is None:
-        lacks = [text for flag, text in ((Flag.NO_DATE, "dates"), (Flag.NO_SCALE, "a scale")) if flag in result.flags]
-        return Answer("–", f"a rate needs {' and '.join(lacks) or 'two visits with atrophy'}")
-    detail = f"95% interval {interval(rate)}" if rate.low is not None else "no interval from two visits"
-    return Answer(figure(rate.value, "mm²/year"), f"{detail}; {used} of {len(result.visits)} visits")
+def withheld(result: SeriesResult) -> Headline:
+    """In place of a headline that no visit can give."""
+    why = next((text for flag, text in NO_RATE.items() if flag in result.flags), None)
+    if why:
+        return Headline("withheld", why)
+    return Headline("–", "no gradable visit" if result.complete else "not outlined yet")
 
 
-def how_near(result: VisitResult | None, by_hand: bool) -> Answer:
-    source = "fovea placed by the reader" if by_hand else "fovea estimated from the disc"
-    if result is None or result.lesion is None or result.lesion.fovea_involved is None:
-        return Answer("–", "the fovea is not placed")
-    if result.lesion.fovea_involved:
-        return Answer("involved", source)
-    return Answer(
-        "spared" if result.lesion.fovea_mm is None else f"spared, {figure(result.lesion.fovea_mm, 'mm')}", source
-    )
+def how_fast(result: SeriesResult) -> Headline:
+    rate = result.growth.area
+    if rate:
+        used = sum(visit.used for visit in result.visits)
+        detail = f"95% interval {interval(rate)}" if rate.low is not None else "no interval from two visits"
+        return Headline(figure(rate.value, "mm²/year"), f"{detail}; {used} of {len(result.visits)} visits")
+    if not result.complete:
+        return Headline("–", "not measured yet")
+    lacks = [text for flag, text in ((Flag.NO_DATE, "dates"), (Flag.NO_SCALE, "a scale")) if flag in result.flags]
+    if not lacks and len(result.visits) > 1 and NO_RATE.keys() & set(result.flags):
+        return withheld(result)
+    return Headline("–", f"a rate needs {' and '.join(lacks) or 'two visits with atrophy'}")
+
+
+def how_near(result: VisitResult | None) -> Headline:
+    """“Involved” and “spared” are said only where the fovea's error allows."""
+    if result is None or result.lesion is None or result.frame is None or result.frame.fovea is None:
+        return Headline("–", "the fovea is not placed")
+    source = "fovea placed by the reader"
+    if result.frame.fovea.source is FoveaSource.ESTIMATED:
+        error = result.frame.fovea_error_mm
+        source = "fovea estimated" + (f" to within {figure(error, 'mm')}" if error else "")
+    lesion = result.lesion
+    if lesion.fovea_involved is None:
+        return Headline("too close to tell", f"{source}; place it to know")
+    if lesion.fovea_involved:
+        return Headline("involved", source)
+    return Headline("spared" if lesion.fovea_mm is None else f"spared, {figure(lesion.fovea_mm, 'mm')}", source)
+
+
+def _area(series: SeriesResult, result: VisitResult) -> str:
+    if series.scaled and result.area_mm2 is None:
+        return "–"
+    return how_large(result).value.removesuffix(" mm²" if series.scaled else " pixels")
+
+
+def _to_fovea(result: VisitResult) -> str:
+    assert result.lesion
+    if result.lesion.fovea_involved is None:
+        return "too close" if result.frame and result.frame.fovea else "–"
+    return "involved" if result.lesion.fovea_involved else figure(result.lesion.fovea_mm)
 
 
 def rates(result: SeriesResult) -> list[tuple[str, str]]:
     """Every rate that is known, with its interval."""
-    growth, treatment = result.growth, result.series.treatment
+    growth = result.growth
     rows = [
         ("Growth of the area", growth.area, "mm²/year", 2),
         ("Of its square root", growth.sqrt_area, "mm/year", 3),
@@ -113,7 +174,7 @@ def rates(result: SeriesResult) -> list[tuple[str, str]]:
         for name, rate, unit, digits in rows
         if rate
     ]
-    if treatment and not growth.on_treatment:
+    if result.treatment and not growth.on_treatment:
         known.append(("Before and on treatment", "each period needs three visits over six months"))
     return known
 
@@ -135,11 +196,11 @@ def measure_table(result: SeriesResult) -> tuple[list[str], list[list[str]]]:
     return header, [
         [
             visit_name(result, one),
-            how_large(one).value.removesuffix(" mm²" if result.scaled else " pixels"),
+            _area(result, one),
             figure(lesion.perimeter_mm),
             figure(lesion.circularity),
             str(lesion.foci),
-            "involved" if lesion.fovea_involved else figure(lesion.fovea_mm),
+            _to_fovea(one),
             figure(one.peripapillary_mm2),
             LEFT_OUT[one.left_out] if one.left_out else "used",
             one.status,

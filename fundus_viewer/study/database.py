@@ -1,79 +1,94 @@
-"""The study's SQLite file: its format version, its transactions, and records as rows."""
+"""The study's SQLite file: its transactions, and records as rows. Only `study` may use it."""
 
-import io
 import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
-from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.errors import UserError
-from fundus_viewer.study.records import DiscLabel, Reading, Record, Run, Series, Visit
+from fundus_viewer.study.readings import Reading
+from fundus_viewer.study.records import Change, DiscLabel, Edit, EyeRecord, Notes, Patient, Row, Series, Settings, Visit
 
-FORMAT_VERSION = 1
-TABLES: dict[type[Record], str] = {
+FORMAT_VERSION = 2
+LOCK_WAIT_SECONDS = 60
+TABLES: dict[type[Row], str] = {
+    Settings: "settings",
+    Notes: "notes",
+    Patient: "patients",
+    EyeRecord: "eyes",
     Series: "series",
     Visit: "visits",
-    Run: "runs",
     Reading: "readings",
     DiscLabel: "discs",
+    Change: "changes",
+    Edit: "edits",
 }
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Row)
 
 
 class Database:
     """One connection, for one thread. It uses the rollback journal, since WAL fails on network shares."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
-        try:
-            self._check_format()
-        except UserError:
-            self.close()
-            raise
-
-    def _check_format(self) -> None:
-        version = self.value("PRAGMA user_version")
-        if version > FORMAT_VERSION:
-            raise UserError("This study was saved by a newer Fundus Viewer; update the program to open it.")
-        if version == 0:
-            if self.value("SELECT count(*) FROM sqlite_master"):
-                raise UserError(f"{self._path} is not a Fundus Viewer study; choose another folder.")
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            with self._explained():
-                self._connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+        self.path = path
+        with self._explained():
+            self._connection = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+        self.rows("PRAGMA foreign_keys = ON")
+        self.rows("PRAGMA secure_delete = ON")  # what is replaced, such as a patient's name, is overwritten
 
     def close(self) -> None:
         self._connection.close()
+
+    @property
+    def version(self) -> int:
+        """0 for a file that is not set up."""
+        return int(self.value("PRAGMA user_version"))
+
+    def create_tables(self) -> None:
+        """Statement by statement, since a script would end the transaction."""
+        for statement in Path(__file__).with_name("schema.sql").read_text(encoding="utf-8").split(";"):
+            self.rows(statement)
+        self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except sqlite3.IntegrityError as error:
+            raise UserError("That has been deleted from the study meanwhile, so the change was not stored.") from error
         except sqlite3.DatabaseError as error:
             raise UserError(
-                f"The study in {self._path.parent} could not be read or saved ({error}), and the last change "
-                "was not stored; check that its disk is connected and has room."
+                f"The study in {self.path.parent} could not be read or saved ({error}), and the last change "
+                "was not stored; check that its disk is connected, can be written to and has room."
             ) from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All that is written inside is stored, or none of it. Transactions nest."""
-        if self._connection.in_transaction:
-            yield
-            return
-        self.rows("BEGIN IMMEDIATE")
+        """All that is written inside is stored, or none of it. An inner one can fail by itself."""
+        nested = self._connection.in_transaction
+        self.rows("SAVEPOINT inner" if nested else "BEGIN IMMEDIATE")
         try:
             yield
-            self.rows("COMMIT")
+            self.rows("RELEASE inner" if nested else "COMMIT")
+        except BaseException:
+            if nested and self._connection.in_transaction:
+                self.rows("ROLLBACK TO inner")
+                self.rows("RELEASE inner")
+            else:
+                self._connection.rollback()
+            raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All that is read inside is of one moment."""
+        self.rows("SAVEPOINT snapshot")
+        try:
+            yield
         finally:
-            self._connection.rollback()
+            if self._connection.in_transaction:
+                self.rows("RELEASE snapshot")
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         with self._explained():
@@ -84,42 +99,26 @@ class Database:
         return rows[0][0] if rows else None
 
     def select(self, kind: type[R], where: str = "1", *values: Any) -> list[R]:
-        rows = self.rows(f"SELECT id, record FROM {TABLES[kind]} WHERE {where}", *values)
-        return [kind.model_validate_json(record).replace(id=number) for number, record in rows]
+        rows = self.rows(f"SELECT record FROM {TABLES[kind]} WHERE {where}", *values)
+        return [kind.model_validate_json(record) for (record,) in rows]
 
     def first(self, kind: type[R], where: str, *values: Any) -> R | None:
         return next(iter(self.select(kind, f"{where} LIMIT 1", *values)), None)
 
     def get(self, kind: type[R], number: int) -> R:
-        return self.select(kind, "id = ?", number)[0]
+        record = self.first(kind, "id = ?", number)
+        if record is None:
+            raise UserError("That has been deleted from the study.")
+        return record
 
-    def insert(self, record: R, mask: bytes | None = None) -> R:
-        table, text = TABLES[type(record)], as_json(record)
-        if mask is None:
-            number = self.value(f"INSERT INTO {table} (record) VALUES (?) RETURNING id", text)
-        else:
-            number = self.value(f"INSERT INTO {table} (record, mask) VALUES (?, ?) RETURNING id", text, mask)
-        return record.replace(id=number)
+    def add(self, kind: type[R], **fields: Any) -> R:
+        """Make a record with the next number. Call it in a transaction."""
+        last = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", TABLES[kind]) or 0
+        return self.insert(kind.model_validate(fields | {"id": last + 1}))
 
+    def insert(self, record: R) -> R:
+        self.rows(f"INSERT INTO {TABLES[type(record)]} (id, record) VALUES (?, ?)", record.id, record.model_dump_json())
+        return record
 
-def as_json(record: Record) -> str:
-    return record.model_dump_json(exclude={"id"})
-
-
-def pack(array: Array) -> bytes:
-    """An array as compressed .npy."""
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    return zlib.compress(buffer.getbuffer(), 1)
-
-
-def unpack(blob: bytes) -> Array:
-    return np.asarray(np.load(io.BytesIO(zlib.decompress(blob))))
-
-
-def pack_mask(mask: Mask) -> bytes:
-    return pack(np.packbits(mask, axis=-1))
-
-
-def unpack_mask(blob: bytes, shape: tuple[int, ...]) -> Mask:
-    return np.unpackbits(unpack(blob), axis=-1, count=shape[-1]).view(bool)
+    def save(self, record: Row) -> None:
+        self.rows(f"UPDATE {TABLES[type(record)]} SET record = ? WHERE id = ?", record.model_dump_json(), record.id)

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fundus_viewer.arrays import Pixels
+from fundus_viewer.arrays import Mask, Pixels
 from fundus_viewer.errors import UserError
 
 
@@ -30,6 +30,10 @@ def as_png(pixels: Pixels) -> bytes:
     return cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].tobytes()
 
 
+def mask_png(mask: Mask) -> bytes:
+    return as_png(mask.view(np.uint8) * np.uint8(255))
+
+
 def hash_of(pixels: Pixels) -> str:
     digest = hashlib.sha256(f"{pixels.dtype}{pixels.shape}".encode())
     digest.update(np.ascontiguousarray(pixels).data)
@@ -49,6 +53,15 @@ class PixelFiles:
         """`name` is their `hash_of`."""
         if not self.path(name).exists():
             write_whole(self.path(name), as_png(pixels))
+
+    def keep_only(self, names: set[str]) -> None:
+        """Remove every other file, and with them the folders, whose names are the start of a hash."""
+        for folder in self._folder.glob("*/"):
+            for path in folder.iterdir():
+                if path.stem not in names:
+                    path.unlink()
+            if not any(folder.iterdir()):
+                folder.rmdir()
 
     def read(self, name: str) -> Pixels:
         content = np.fromfile(self.path(name), np.uint8)

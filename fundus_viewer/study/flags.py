@@ -1,5 +1,6 @@
 """Everything that the product may point out about a visit or a series."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 
@@ -33,4 +34,26 @@ class Flag(StrEnum):
     BEFORE_ONSET = "before-onset", "There is no atrophy yet."
     UNGRADABLE = "ungradable", "It is marked ungradable."
     SAME_DAY = "same-day", "Another image of that day is used."
-    MIXED_METHODS = "mixed-methods", "The outlines come from more than one method or model."
+    MIXED_METHODS = "mixed-methods", "It was outlined by another method, model or smallest focus than the rest."
+    OUT_OF_ORDER = "out-of-order", "It has far more or less atrophy than its date allows."
+    SCALE_CONFLICT = "scale-conflict", "Its scale is contradicted by the other visits, by its file or by the image."
+    POOR_IMAGE = "poor-image", "The image is too blurred, hazy, dark or noisy to measure."
+    DUPLICATE = "duplicate", "It is the same picture as another visit."
+    WRONG_KIND = "wrong-kind", "It does not look like the kind of image that it is said to be."
+    TWO_EYES = "two-eyes", "The visits fall into two groups that do not match, and may be of two eyes."
+
+
+WITHHOLDING = (
+    Flag.WRONG_KIND,
+    Flag.POOR_IMAGE,
+    Flag.TWO_EYES,
+    Flag.SCALE_CONFLICT,
+    Flag.DUPLICATE,
+    Flag.OUT_OF_ORDER,
+)
+"""Each keeps a visit out of every rate and headline, until a reader mends the cause or signs the visit."""
+
+
+def raised(flags: Mapping[Flag, object]) -> tuple[Flag, ...]:
+    """The flags whose condition holds."""
+    return tuple(flag for flag, condition in flags.items() if condition)

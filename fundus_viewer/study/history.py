@@ -1,108 +1,120 @@
-"""A visit's versions: proposing, editing, signing, undo and redo. Each adds one reading.
+"""A visit's versions: editing, signing, reopening, undo and redo. Each adds one reading.
 
 Every reading points at the versions that undo and redo would bring back, so the history of each visit
 is its own and outlives the window.
 """
 
-import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from fundus_viewer.arrays import Mask
 from fundus_viewer.errors import UserError
-from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.frames import frames_of
-from fundus_viewer.study.records import Frame, Reading, Visit, now
+from fundus_viewer.study import seals
+from fundus_viewer.study.packing import PackedMask
+from fundus_viewer.study.readings import Outline, Reading, Seal
+from fundus_viewer.study.records import Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Status
 
-
-def frame_of(study: Study, visit: Visit) -> Frame:
-    visits = study.visits(visit.series)
-    return frames_of(study.series(visit.series), visits)[[other.id for other in visits].index(visit.id)]
+SIGN = "sign"
+REOPENED = "reopened because "
 
 
-def propose(study: Study, visit: Visit, proposal: Reading, outline: Mask) -> None:
-    """Store a method's outline, unless a reader has corrected or signed the visit."""
+class Version(NamedTuple):
+    """An outline as a reader is shown it."""
+
+    outline: Outline
+    mask: PackedMask
+    reading: Reading | None = None
+    """None for a proposal."""
+
+
+def edit(study: Study, visit: Visit, shown: Version, new: Version, action: str) -> Reading:
+    """Store a reader's change to the version that they were `shown`."""
     with study.transaction():
-        present = study.reading(visit, grader="")
-        if present and present.status is not Status.PROPOSED:
-            return
-        same = present and present.replace(id=0, time=proposal.time) == proposal
-        if not (present and same and np.array_equal(study.outline(present, visit), outline)):
-            study.add_reading(proposal.replace(redo=present and present.redo), outline)
+        start = _starting_point(study, visit, shown)
+        study.add_mask(visit.id, new.mask)
+        outline = new.outline.replace(drawn=True)
+        return _add(study, visit.id, status=Status.CORRECTED, action=action, outline=outline, undo=start.id)
 
 
-def edit(
-    study: Study,
-    visit: Visit,
-    shown: Reading | None,
-    outline: Mask,
-    action: str,
-    flags: tuple[Flag, ...] = (),
-    run: int | None = None,
-) -> Reading:
-    """Store a reader's change to the version that they were `shown`. It reopens a signed visit."""
-    blank = Reading(visit=visit.id, reader="", status=Status.PROPOSED, action="nothing outlined")
+def sign(study: Study, visit: Visit, shown: Version, outline: Outline, seal: Seal) -> Reading:
     with study.transaction():
-        _check_unchanged(study, visit, shown)
-        shown = shown or _add(study, visit, blank, outline & False)
-        changes = {"status": Status.CORRECTED, "flags": flags, "undo": shown.id, "redo": None}
-        changes |= {"run": run, "classes": None} if run else {}
-        drawn = f"{zlib.crc32(np.packbits(outline).data):08x}"
-        return _add(study, visit, shown, outline, action=action, drawn=drawn, **changes)
+        start = _starting_point(study, visit, shown)
+        return _add(study, visit.id, status=Status.SIGNED, action=SIGN, outline=outline, seal=seal, undo=start.id)
 
 
-def sign(study: Study, visit: Visit, shown: Reading) -> Reading:
+def undo(study: Study, visit: Visit, shown: Version) -> None:
+    """Undoing the edit that reopened a visit brings its signature back, if that is still true."""
+    if shown.reading is None or shown.reading.undo is None or shown.reading.grader != study.grader:
+        return
     with study.transaction():
-        _check_unchanged(study, visit, shown)
-        flags = tuple(flag for flag in shown.flags if flag not in (Flag.DOUBTFUL, Flag.MAPPING_UNCONFIRMED))
-        changes = {"status": Status.SIGNED, "flags": flags, "undo": shown.id, "redo": None}
-        return _add(study, visit, shown, study.outline(shown, visit), action="sign", **changes)
+        _check_may_change(study, visit, shown)
+        earlier = study.reading(shown.reading.undo)
+        if earlier.seal and seals.can_return(study.records(study.visit(visit.id).series), earlier):
+            _repeat(study, earlier, action="undo", redo=shown.reading.id)
+        else:
+            _repeat(study, _unsigned(earlier), action="undo", redo=shown.reading.id)
 
 
-def undo(study: Study, visit: Visit, shown: Reading) -> Reading:
-    return shown if shown.undo is None else _restore(study, visit, shown, shown.undo, action="undo", redo=shown.id)
-
-
-def redo(study: Study, visit: Visit, shown: Reading) -> Reading:
-    return shown if shown.redo is None else _restore(study, visit, shown, shown.redo, action="redo")
-
-
-def remeasure(study: Study, series: int) -> None:
-    """Give a new version to every reading whose frame has changed. That reopens a signed one."""
+def redo(study: Study, visit: Visit, shown: Version) -> None:
+    """It never signs: only a reader can."""
     with study.transaction():
-        visits = study.visits(series)
-        for visit, frame in zip(visits, frames_of(study.series(series), visits), strict=True):
-            for grader in ("", *study.protocol.graders):
-                old = study.reading(visit, grader)
-                if old and old.grader == grader and old.frame != frame:
-                    new = old.replace(reader=study.reader, time=now(), action="remeasure", frame=frame)
-                    study.add_reading(new.replace(status=_unsigned(old)), study.outline(old, visit))
+        latest = study.latest_reading(visit.id, study.grader)
+        if latest and latest.redo:
+            _check_may_change(study, visit, shown)
+            _repeat(study, _unsigned(study.reading(latest.redo)), action="redo")
 
 
-def _unsigned(reading: Reading) -> Status:
-    return Status.CORRECTED if reading.status is Status.SIGNED else reading.status
+def reopen(study: Study, signed: Reading, reason: str) -> Reading:
+    """Take the signature off a reading. Its outline stays, unless it is a method's by another smallest focus."""
+    outline = signed.outline
+    redefined = not outline.drawn and outline.min_focus_um not in (None, study.protocol.min_focus_um)
+    status = Status.PROPOSED if redefined else Status.CORRECTED
+    return _repeat(study, signed, status=status, seal=None, action=REOPENED + reason, undo=signed.id, redo=None)
 
 
-def _restore(study: Study, visit: Visit, shown: Reading, number: int, **changes: Any) -> Reading:
-    """Bring back an earlier outline. A signature is never brought back: only a reader can sign."""
-    with study.transaction():
-        _check_unchanged(study, visit, shown)
-        old = study.database.get(Reading, number)
-        return _add(study, visit, old, study.outline(old, visit), status=_unsigned(old), **changes)
+def restore_signature(study: Study, reopened: Reading) -> None:
+    """If nobody has worked on the visit since it was reopened, and the signature is true again."""
+    assert reopened.undo is not None
+    signed = study.reading(reopened.undo)
+    latest = study.latest_reading(reopened.visit, reopened.grader)
+    records = study.records(study.visit(reopened.visit).series)
+    if latest == reopened and seals.can_return(records, signed):
+        _repeat(study, signed, action="signature restored by undo")
 
 
-def _add(study: Study, visit: Visit, base: Reading, outline: Mask, **changes: Any) -> Reading:
-    stamped = base.replace(grader=study.grader, reader=study.reader, time=now(), frame=frame_of(study, visit))
-    return study.add_reading(stamped.replace(**changes), outline)
+def _starting_point(study: Study, visit: Visit, shown: Version) -> Reading:
+    """The version that undo will bring back. What the reader began from is recorded, if it is not their own."""
+    _check_may_change(study, visit, shown)
+    if shown.reading and shown.reading.grader == study.grader:
+        return shown.reading
+    study.add_mask(visit.id, shown.mask)
+    action = "agreed by the blind readers" if shown.reading else "proposed"
+    maker = shown.reading.reader if shown.reading else shown.outline.run and shown.outline.run.method
+    return _add(study, visit.id, reader=maker or study.reader, status=Status.PROPOSED, action=action, outline=shown.outline)
 
 
-def _check_unchanged(study: Study, visit: Visit, shown: Reading | None) -> None:
-    present = study.reading(visit)
-    if present and present.status is not Status.PROPOSED and present.id != (shown and shown.id):
+def _check_may_change(study: Study, visit: Visit, shown: Version) -> None:
+    seen = shown.reading
+    latest = study.latest_reading(visit.id, study.grader)
+    own_seen = seen if seen and seen.grader == study.grader else None
+    if latest and latest != own_seen and (latest.reviewed or own_seen):
         raise UserError(
-            f"{present.reader} changed this visit in another window, so your last change was not stored; "
+            f"{latest.reader} changed this visit in another window, so your last change was not stored; "
             "look at their outline and try again."
         )
+    if seen and seen.seal and not study.may_reopen:
+        raise seals.WouldReopen("the outline was changed", [(visit, seen)])
+
+
+def _unsigned(reading: Reading) -> Reading:
+    return reading.replace(status=Status.CORRECTED, seal=None) if reading.seal else reading
+
+
+def _repeat(study: Study, earlier: Reading, **changes: Any) -> Reading:
+    """An earlier version again, as this reader's step."""
+    fields = {name: value for name, value in earlier if name not in ("id", "visit", "reader", "time")}
+    return _add(study, earlier.visit, **fields | changes)
+
+
+def _add(study: Study, visit: int, **fields: Any) -> Reading:
+    return study._database.add(Reading, **{"visit": visit, "grader": study.grader, "reader": study.reader} | fields)

@@ -1,25 +1,39 @@
-"""The records of a study. All are frozen; the store keeps them as JSON."""
+"""The records of a study: what came in, and what readers decided. The versions of outlines are in `readings`."""
 
 import datetime
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fundus_viewer.arrays import Affine, Point
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.terms import DiscStatus, Eye, Modality, ScaleSource, Status
+from fundus_viewer.study.terms import DiscStatus, Eye, Modality, Presence, ScaleSource, Target
 
 Matrix: TypeAlias = tuple[float, float, float, float, float, float]
 """a, b, tx, c, d, ty: the reference's point (x, y) lies at (ax + by + tx, cx + dy + ty)."""
 
-IDENTITY: Matrix = (1, 0, 0, 0, 1, 0)
+IDENTITY: Matrix = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
-SMALLEST_UM, LARGEST_UM = 0.5, 300
+SMALLEST_UM = 0.5
+LARGEST_UM = 300
 """The µm per pixel that a fundus image can have."""
 
 Box: TypeAlias = tuple[float, float, float, float]
 """x0, y0, x1, y1, with the far edges exclusive."""
+
+Line: TypeAlias = tuple[Point, Point]
+Circle: TypeAlias = tuple[float, float, float]
+"""x, y and radius."""
+
+Mappings: TypeAlias = dict[Modality, tuple[int, ...]]
+"""The classes that are lesion."""
+
+Fact: TypeAlias = Literal["patient", "eye", "date", "modality", "scale"]
+FACTS: tuple[Fact, ...] = ("patient", "eye", "date", "modality", "scale")
+
+DECIMALS = 8
+"""Computed numbers that enter a key are rounded, since their last bits differ between computers."""
 
 
 def as_affine(matrix: Matrix) -> Affine:
@@ -27,7 +41,7 @@ def as_affine(matrix: Matrix) -> Affine:
 
 
 def as_matrix(transform: Affine) -> Matrix:
-    a, b, tx, c, d, ty = map(float, transform[:2].flat)
+    a, b, tx, c, d, ty = (transform[:2].round(DECIMALS) + 0.0).ravel().tolist()
     return a, b, tx, c, d, ty
 
 
@@ -36,14 +50,25 @@ def now() -> datetime.datetime:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    """Frozen, and validated whenever one is made."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __bool__(self) -> Literal[True]:
         """Tells type checkers that `record and record.field` is the field or None."""
         return True
 
     def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        return self.model_validate(self.__dict__ | changes)
+
+
+class Row(Record):
+    """A record with a table of its own. Its number is never given out again."""
+
+    id: int
+
+
+# What came in
 
 
 class Scale(Record):
@@ -52,6 +77,8 @@ class Scale(Record):
     x: float = Field(gt=0)
     y: float = Field(gt=0)
     source: ScaleSource
+    error: float | None = Field(default=None, ge=0)
+    """Its 95% uncertainty, as a share of itself. None for one that was simply stated."""
 
     @staticmethod
     def square(um_per_px: float | None, source: ScaleSource = ScaleSource.TYPED) -> "Scale | None":
@@ -70,8 +97,8 @@ class Scale(Record):
 
     def through(self, transform: Affine) -> "Scale":
         """The scale of the image whose points `transform` takes to this one's."""
-        x, y = np.hypot(transform[0, :2] * self.x, transform[1, :2] * self.y)
-        return Scale(x=x, y=y, source=self.source)
+        x, y = np.hypot(transform[0, :2] * self.x, transform[1, :2] * self.y).round(DECIMALS).tolist()
+        return self.replace(x=x, y=y)
 
 
 class Facts(Record):
@@ -94,48 +121,51 @@ class Facts(Record):
         return self.replace(**{fact: value for fact, value in newer if value is not None})
 
 
+class Source(Record):
+    """What the last import said about an image, so that the next one can tell what has changed."""
+
+    file: str
+    """Relative to the folder that was imported. A file with several images has `#2` and so on added."""
+    stamp: str | None = None
+    """A digest of the file's place, size and times, so that an unchanged file need not be read again."""
+    facts: Facts = Facts()
+    """`patient` is a digest, and there is no name: who a patient is stands in one place only."""
+    origins: dict[str, str] = {}
+    """Where each fact came from."""
+    header_scale: Scale | None = None
+    mark_scale: Scale | None = None
+    """By the burnt-in 200 µm mark."""
+    flags: tuple[Flag, ...] = ()
+
+
+# What readers decided
+
+
 class Alignment(Record):
     matrix: Matrix | None
-    """None if no alignment could be found."""
+    """None if it was tried, and none could be found."""
     score: float = 1.0
-    """Correlation of the vessels with the reference's."""
+    """Correlation of the vessels."""
     by_hand: bool = False
 
 
-class Visit(Record):
-    """One image of a series."""
+class HandAlignment(Record):
+    other: int
+    """The visit that the reader laid this one on."""
+    matrix: Matrix
+    """From that visit's points to this one's."""
 
-    id: int = 0
-    series: int
-    """0 for an image that has left the input of `analyse`."""
-    file: str
-    """Relative to the folder that was imported. A file with several images has `#2` and so on added."""
-    pixels: str
-    """Hash of the pixels."""
-    shape: tuple[int, int]
-    date: datetime.date | None = None
-    scale: Scale | None = None
-    flags: tuple[Flag, ...] = ()
-    imported: Facts = Facts()
-    """What the last import found, so that the next one can tell what changed."""
-    header: Facts = Facts()
-    seen: Facts = Facts()
-    """What the pixels show: that there is colour, or the scale of a burnt-in mark."""
-    stamp: str = ""
-    """A digest of the file's place, size and times, so that an unchanged file need not be read again."""
-    pages: int = 1
-    """How many images the file holds."""
-    alignment: Alignment | None = None
-    """None until it has been tried."""
-    sharpness: float | None = None
-    ungradable: bool = False
-    preferred: bool = False
-    """The reader's choice among the images of one day."""
-    comment: str = ""
 
-    @property
-    def transform(self) -> Affine | None:
-        return as_affine(self.alignment.matrix) if self.alignment and self.alignment.matrix else None
+class PlacedFovea(Record):
+    change: int
+    """The number of the change that placed it. The latest in a series counts."""
+    point: Point
+
+
+class PlacedDivider(Record):
+    change: int
+    line: Line | None
+    """It has the peripapillary atrophy on its clockwise side. None if the reader removed the line."""
 
 
 class Treatment(Record):
@@ -143,45 +173,16 @@ class Treatment(Record):
     start: datetime.date
     stop: datetime.date | None = None
 
-
-class Frame(Record):
-    """All that turns an outline's pixels into measures. Points are in the outline's own image."""
-
-    matrix: Matrix | None = None
-    """None for a visit that is not aligned, and so is measured in its own frame."""
-    scale: Scale | None = None
-    """Of the reference, or of the visit itself if it is not aligned."""
-    fovea: Point | None = None
-    divider: tuple[Point, Point] | None = None
-    """A line with the peripapillary atrophy on its clockwise side."""
-
-
-class Series(Record):
-    """The visits of one patient's one eye in one modality. Points are in the reference visit."""
-
-    id: int = 0
-    patient: str
-    eye: Eye | None
-    modality: Modality
-    reference: int | None = None
-    fovea: Point | None = None
-    fovea_by_hand: bool = False
-    divider: tuple[Point, Point] | None = None
-    treatment: Treatment | None = None
-    run: int | None = None
-    """The run that its proposals come from."""
-    settled: str = ""
-    """A digest of all that the proposals were last made from."""
-
-    @property
-    def title(self) -> str:
-        return f"{self.patient} · {self.eye.in_words if self.eye else 'eye unknown'} · {self.modality}"
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.stop and self.stop < self.start:
+            raise ValueError("a treatment cannot stop before it starts")
+        return self
 
 
 class Run(Record):
     """A method with all that decides its answer."""
 
-    id: int = 0
     method: str
     version: str
     parameters: dict[str, Any]
@@ -193,54 +194,145 @@ class Run(Record):
         return self.model or self.method
 
 
-class Reading(Record):
-    """One version of a visit's outline. Versions are only ever added."""
-
-    id: int = 0
-    visit: int
-    grader: str = ""
-    """Whose blind reading this is. Empty for the reading that counts."""
-    reader: str
-    time: datetime.datetime = Field(default_factory=now)
-    status: Status
-    action: str
-    run: int | None = None
-    classes: tuple[int, ...] | None = None
-    """The classes that were taken as lesion."""
-    frame: Frame = Frame()
-    flags: tuple[Flag, ...] = ()
-    doubt: float | None = None
-    """The share of the proposed area that the method was unsure of."""
-    drawn: str = ""
-    """A checksum of the outline if a reader has changed it; empty if it is the method's own."""
-    undo: int | None = None
-    redo: int | None = None
+class Patient(Row):
+    code: str = Field(min_length=1)
+    """The clinic's ID."""
+    issuer: str | None = None
+    name: str | None = None
+    birth_date: datetime.date | None = None
+    pseudonym: str
+    shift_days: int = Field(gt=0)
+    """How far a pseudonymised export moves the patient's dates back."""
+    held_out: dict[Target, bool] = {}
+    """Whether models are judged on this patient instead of learning from them. It is drawn once."""
 
 
-class DiscLabel(Record):
-    """One version of a visit's optic disc. Versions are only ever added."""
+class EyeRecord(Row):
+    """What belongs to one eye, whatever the modality."""
 
-    id: int = 0
+    patient: int
+    eye: Eye | None
+    treatment: Treatment | None = None
+
+
+class Series(Row):
+    """The visits of one patient's one eye in one modality."""
+
+    patient: int
+    eye: Eye | None
+    modality: Modality
+    adopted: Run | None = None
+    """The method that was chosen for it. Without a model, it follows the study's. See `analysis.runs`."""
+
+
+class Visit(Row):
+    """One image of a series. Points are in its own pixels, so they outlive any change of reference or series."""
+
+    series: int
+    pixels: str
+    """Hash of the pixels."""
+    shape: tuple[int, int]
+    source: Source
+    presence: Presence = Presence.PRESENT
+    date: datetime.date | None = None
+    scale: Scale | None = None
+    corrected: tuple[Fact, ...] = ()
+    """The facts that a reader has typed or confirmed."""
+    ungradable: bool = False
+    preferred: bool = False
+    """The reader's choice among the images of one day."""
+    comment: str = ""
+    fovea: PlacedFovea | None = None
+    divider: PlacedDivider | None = None
+    by_hand: HandAlignment | None = None
+    pinned: int | None = None
+    """The number of the change that made it the reference. The latest in a series counts."""
+    calibrated: int | None = None
+    """Likewise, of the change in which a reader gave its scale."""
+    disc: int | None = None
+    """The reader's present `DiscLabel`."""
+    held_out: dict[Target, bool] = {}
+    """As for a patient, where there is only one."""
+
+    @property
+    def file(self) -> str:
+        return self.source.file
+
+
+class DiscLabel(Row):
+    """One version of a reader's optic disc. Versions are only ever added."""
+
     visit: int
     reader: str
     time: datetime.datetime = Field(default_factory=now)
     status: DiscStatus
+    mask: str
+    """The digest of its outline."""
     box: Box | None = None
-    model: str | None = None
-    circle: tuple[float, float, float] | None = None
-    """x, y and radius of the whole disc, also where the frame cuts it. None if there is no disc."""
-    side: float = 0.0
-    """How far to the right of the field's centre it lies, in widths of the field."""
-    crescent_px: int = 0
+    circle: Circle | None = None
+    """The whole disc, also where the frame cuts it. None if there is no disc."""
 
 
 class Protocol(Record):
     """How a study is read."""
 
     min_focus_um: float = Field(default=250, ge=0)
+    """Methods propose no focus of a smaller diameter. The default is that of PMC11366072."""
     whole_series: bool = True
-    """Let all aligned visits steady each proposed outline."""
+    """Let the visits of a series settle each other's doubtful regions."""
     locked: Run | None = None
     """The only run that may propose."""
-    graders: tuple[str, ...] = ()
+    graders: tuple[()] | tuple[str, str] = ()
     """The two readers who grade blind to each other."""
+
+
+class Settings(Row):
+    """What readers decided for the whole study. There is one."""
+
+    protocol: Protocol = Protocol()
+    models: dict[str, str] = {}
+    """By method, the model that was put in place of the shipped one."""
+    disc_method: str | None = None
+    """The method that finds the disc, if not the default."""
+    mappings: dict[str, Mappings] = {}
+    """By `Run.mapping_key`."""
+    typed_mappings: dict[str, tuple[int, ...]] = {}
+    """Those of the last `--map`. They hold for every modality, until the next analysis or a reader's own."""
+
+
+class Notes(Row):
+    """What the product remembers for itself. No result depends on it. There is one."""
+
+    secret: str
+    """It keys the digests of patients' IDs and the codes of a pseudonymised export."""
+    place: int | None = None
+    """The visit that was last in view."""
+    day_first: bool | None = None
+    """How the clinic's devices write dates."""
+    trained: dict[str, str] = {}
+    """Models that were trained on the way to an analysis, by a digest of their images and settings."""
+    training_seconds: dict[str, float] = {}
+    erasing: bool = False
+    """Whether files or free pages may still hold what was deleted."""
+
+
+class Change(Row):
+    """One step that a reader or an import took."""
+
+    reader: str
+    time: datetime.datetime = Field(default_factory=now)
+    reason: str
+    """In words that follow “because”, and that name no patient."""
+    undoable: bool
+    reopened: tuple[int, ...] = ()
+    """The readings by which it reopened signed visits."""
+
+
+class Edit(Row):
+    """The fields of one record, before and after a change."""
+
+    change: int
+    table: str
+    subject: int
+    before: dict[str, Any]
+    after: dict[str, Any]

@@ -1,33 +1,27 @@
-"""A study: one folder with a database, the imported pixels and the models."""
+"""A study: one folder with a database, the imported pixels and the models. `changes` is the way to alter it."""
 
 import datetime
 import getpass
-import json
-from collections.abc import Iterator
+import hmac
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
-from fundus_viewer.arrays import Array, Mask
+from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
-from fundus_viewer.study.database import TABLES, Database, as_json, pack, pack_mask, unpack, unpack_mask
+from fundus_viewer.study.database import FORMAT_VERSION, Database
+from fundus_viewer.study.derived import Derived, Entry, Purpose
 from fundus_viewer.study.files import PixelFiles
-from fundus_viewer.study.records import DiscLabel, Protocol, Reading, Run, Series, Visit, now
-from fundus_viewer.study.terms import DiscStatus, Eye, Modality, Status
+from fundus_viewer.study.packing import PackedMask, unpack
+from fundus_viewer.study.readings import Reading
+from fundus_viewer.study.records import DiscLabel, EyeRecord, Notes, Patient, Protocol, Series, Settings, Visit
+from fundus_viewer.study.series_records import SeriesRecords
 
 DATABASE = "study.sqlite"
-
-Changeable = TypeVar("Changeable", Series, Visit)
-
-
-class Listing(NamedTuple):
-    """A series, and how far its reading has come."""
-
-    series: Series
-    visits: int
-    signed: int
-    doubt: float
-    """The method's greatest over the visits that no reader has worked on."""
+IN_SERIES = "SELECT id FROM visits WHERE series = ? AND present"
+LATEST_READINGS = "SELECT max(id) FROM readings WHERE visit IN ({}) GROUP BY visit, grader"
 
 
 def is_study(folder: Path) -> bool:
@@ -39,19 +33,43 @@ class Study:
 
     def __init__(self, folder: Path, reader: str | None = None, create: bool = False) -> None:
         if not is_study(folder):
-            if not create:
-                raise UserError(f"{folder} is not a study; choose a folder that holds {DATABASE}.")
-            if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
-                raise UserError(f"{folder} holds other files; choose a new or empty folder for the study.")
-            folder.mkdir(parents=True, exist_ok=True)
+            _make_folder(folder, create)
         self.folder = folder
         self.reader = reader or getpass.getuser()
-        self.database = Database(folder / DATABASE)
         self.pixels = PixelFiles(folder / "pixels")
-        self.transaction = self.database.transaction
+        self.may_reopen = False
+        """Whether the reader has agreed that the change under way reopens signed visits."""
+        self._database = Database(folder / DATABASE)
+        self.transaction = self._database.transaction
+        self.snapshot = self._database.snapshot
+        try:
+            self._bring_to_format()
+            if self.notes.erasing:
+                self.finish_erasing()
+        except BaseException:
+            self.close()
+            raise
+
+    def _bring_to_format(self) -> None:
+        database = self._database
+        if database.version > FORMAT_VERSION:
+            raise UserError("This study was saved by a newer Fundus Viewer; update the program to open it.")
+        if database.version == FORMAT_VERSION:
+            return
+        with self.transaction():  # another process may be doing the same; it is waited for
+            if database.version == 0:
+                if database.value("SELECT count(*) FROM sqlite_master"):
+                    raise UserError(f"{database.path} is not a Fundus Viewer study; choose another folder.")
+                database.create_tables()
+                database.add(Settings)
+                database.add(Notes, secret=secrets.token_hex(32))
+            if database.version == 1:
+                from fundus_viewer.study.format_1 import migrate
+
+                migrate(self)
 
     def close(self) -> None:
-        self.database.close()
+        self._database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -61,153 +79,221 @@ class Study:
 
     @contextmanager
     def as_reader(self, name: str) -> Iterator[None]:
-        usual, self.reader = self.reader, name
+        usual = self.reader
+        self.reader = name
         try:
             yield
         finally:
             self.reader = usual
 
-    # Settings
+    @contextmanager
+    def reopening(self) -> Iterator[None]:
+        """The reader has been asked, and lets changes reopen signed visits."""
+        usual = self.may_reopen
+        self.may_reopen = True
+        try:
+            yield
+        finally:
+            self.may_reopen = usual
 
-    def setting(self, key: str, default: Any = None) -> Any:
-        value = self.database.value("SELECT value FROM settings WHERE key = ?", key)
-        return default if value is None else json.loads(value)
+    # The study as a whole
 
-    def set(self, key: str, value: Any, log: bool = True) -> None:
-        with self.transaction():
-            if (before := json.dumps(self.setting(key))) != json.dumps(value):
-                if log:
-                    self._log(key, before)
-                self.database.rows("REPLACE INTO settings VALUES (?, ?)", key, json.dumps(value))
+    @property
+    def settings(self) -> Settings:
+        return self._database.get(Settings, 1)
 
     @property
     def protocol(self) -> Protocol:
-        return Protocol.model_validate(self.setting("protocol", {}))
-
-    def set_protocol(self, **changes: Any) -> None:
-        with self.transaction():
-            protocol = self.protocol
-            fixed = {
-                name
-                for name in ("min_focus_um", "whole_series")
-                if changes.get(name, getattr(protocol, name)) != getattr(protocol, name)
-            }
-            if fixed and protocol.locked and changes.get("locked", protocol.locked):
-                raise UserError("The study's protocol is locked; unlock it to change how outlines are proposed.")
-            self.set("protocol", protocol.replace(**changes).model_dump(mode="json"))
+        return self.settings.protocol
 
     @property
-    def grader(self) -> str:
-        """The reader's name if they grade blind, so that they see only their own work; else empty."""
-        return self.reader if self.reader in self.protocol.graders else ""
+    def grader(self) -> str | None:
+        """The reader's name if they grade blind, so that they see only their own work."""
+        return self.reader if self.reader in self.protocol.graders else None
 
-    def _log(self, subject: str, before: str) -> None:
-        sql = "INSERT INTO changes (time, reader, subject, before) VALUES (?, ?, ?, ?)"
-        self.database.rows(sql, now().isoformat(), self.reader, subject, before)
+    @property
+    def notes(self) -> Notes:
+        return self._database.get(Notes, 1)
 
-    # Series and visits
+    def note(self, **fields: Any) -> None:
+        with self.transaction():
+            self._database.save(self.notes.replace(**fields))
+
+    def code_for(self, kind: str, text: str) -> str:
+        """A digest that is the same throughout this study, and from which the text cannot be read."""
+        digest = hmac.digest(bytes.fromhex(self.notes.secret), f"{kind} {text}".encode(), "sha256")
+        return f"{kind}-{digest.hex()[:10]}"
+
+    def model_path(self, name: str) -> Path:
+        return self.folder / "models" / f"{name}.safetensors"
+
+    def model_names(self) -> list[str]:
+        return sorted(path.stem for path in (self.folder / "models").glob("*.safetensors"))
+
+    def finish_erasing(self) -> None:
+        """Remove the pixel files that no visit names, and write the database anew without its free pages."""
+        with self.transaction():
+            self.pixels.keep_only({name for (name,) in self._database.rows("SELECT pixels FROM visits")})
+        self._database.rows("VACUUM")
+        self.note(erasing=False)
+
+    # Patients, series and visits
+
+    def patient(self, number: int) -> Patient:
+        return self._database.get(Patient, number)
+
+    def patients(self) -> list[Patient]:
+        """Those with an image, withdrawn or not."""
+        return self._database.select(Patient, "id IN (SELECT patient FROM series WHERE id IN (SELECT series FROM visits))")
+
+    def eye_record(self, series: Series) -> EyeRecord | None:
+        return self._database.first(EyeRecord, "patient = ? AND eye IS ?", series.patient, series.eye)
 
     def series(self, number: int) -> Series:
-        return self.database.get(Series, number)
+        return self._database.get(Series, number)
 
-    def all_series(self, patient: str | None = None) -> list[Series]:
-        where = "id IN (SELECT series FROM visits) AND (?1 IS NULL OR patient = ?1) ORDER BY patient, id"
-        return self.database.select(Series, where, patient)
-
-    def series_for(self, patient: str, eye: Eye | None, modality: Modality) -> Series:
-        """The series that such an image belongs to. An image of an unknown eye gets one of its own."""
-        for series in self.database.select(Series, "patient = ?", patient) if eye else []:
-            if (series.eye, series.modality) == (eye, modality):
-                return series
-        return self.database.insert(Series(patient=patient, eye=eye, modality=modality))
-
-    def listings(self) -> list[Listing]:
-        latest = "SELECT max(id) FROM readings WHERE visit = visits.id AND grader"
-        sql = f"""
-            SELECT series, count(*),
-                count(CASE WHEN own.status = 'signed' OR json_extract(visits.record, '$.ungradable') THEN 1 END),
-                ifnull(max(CASE WHEN own.status = 'proposed' THEN json_extract(own.record, '$.doubt') END), 0)
-            FROM visits LEFT JOIN readings AS own
-                ON own.id = ifnull(({latest} = ?), ({latest} = '' AND status = 'proposed'))
-            GROUP BY series"""
-        counts = {series: rest for series, *rest in self.database.rows(sql, self.grader)}
-        return [Listing(series, *counts[series.id]) for series in self.all_series() if series.id in counts]
+    def all_series(self, patient: int | None = None) -> list[Series]:
+        """Those with a visit, in the order of their patients' IDs."""
+        has_visit = "EXISTS (SELECT 1 FROM visits WHERE series = series.id AND present)"
+        if patient is not None:
+            return self._database.select(Series, f"patient = ? AND {has_visit} ORDER BY id", patient)
+        code = "(SELECT json_extract(record, '$.code') FROM patients WHERE id = patient)"
+        return self._database.select(Series, f"{has_visit} ORDER BY {code}, patient, id")
 
     def visit(self, number: int) -> Visit:
-        return self.database.get(Visit, number)
+        return self._database.get(Visit, number)
+
+    def find_visit(self, number: int | None) -> Visit | None:
+        """None if it has been deleted or withdrawn."""
+        return self._database.first(Visit, "id = ? AND present", number)
 
     def visits(self, series: int) -> list[Visit]:
         """By date; those without one follow in the order of import."""
-        visits = self.database.select(Visit, "series = ?", series)
+        visits = self._database.select(Visit, "series = ? AND present", series)
         return sorted(visits, key=lambda visit: (visit.date or datetime.date.max, visit.id))
 
-    def all_visits(self) -> list[Visit]:
-        return self.database.select(Visit, "series ORDER BY id")
+    def all_visits(self, withdrawn_too: bool = False) -> list[Visit]:
+        return self._database.select(Visit, "present OR ? ORDER BY id", withdrawn_too)
 
-    def change(self, record: Changeable, log: bool = True, **changes: Any) -> Changeable:
-        """Change some fields, keep the others as they are stored now, and log what was there.
+    def visits_of(self, patient: int) -> list[Visit]:
+        """Withdrawn ones too."""
+        return self._database.select(Visit, "series IN (SELECT id FROM series WHERE patient = ?) ORDER BY id", patient)
 
-        `log` is off for what is filled in for the first time, or is mere bookkeeping.
-        """
-        table = TABLES[type(record)]
-        with self.transaction():
-            before = self.database.get(type(record), record.id)
-            after = before.replace(**changes)
-            if after != before:
-                if log:
-                    self._log(f"{table} {record.id}", before.model_dump_json(include=set(changes)))
-                self.database.rows(f"UPDATE {table} SET record = ? WHERE id = ?", as_json(after), record.id)
-        return after
+    def records(self, number: int) -> SeriesRecords:
+        database = self._database
+        with self.snapshot():
+            series = self.series(number)
+            visits = {visit.id: visit for visit in self.visits(number)}
+            eye = self.eye_record(series)
+            readings = database.select(Reading, f"id IN ({LATEST_READINGS.format(IN_SERIES)})", number)
+            labels = database.select(DiscLabel, "id IN (SELECT disc FROM visits WHERE series = ? AND present)", number)
+            digests = [(reading.visit, reading.outline.mask) for reading in readings]
+            digests += [(label.visit, label.mask) for label in labels]
+            return SeriesRecords(
+                series=series,
+                patient=self.patient(series.patient),
+                settings=self.settings,
+                visits=visits,
+                treatment=eye and eye.treatment,
+                readings={(reading.visit, reading.grader): reading for reading in readings},
+                discs={label.visit: label for label in labels},
+                masks={(visit, digest): self.mask(visits[visit], digest) for visit, digest in digests},
+            )
 
-    # What methods found
+    # Readings and disc labels
 
-    def run(self, number: int) -> Run:
-        return self.database.get(Run, number)
+    def reading(self, number: int) -> Reading:
+        return self._database.get(Reading, number)
 
-    def add_run(self, run: Run) -> Run:
-        if self.database.first(Run, "record = ?", as_json(run)) is None:
-            self.database.rows("INSERT OR IGNORE INTO runs (record) VALUES (?)", as_json(run))
-        return self.database.select(Run, "record = ?", as_json(run))[0]
+    def latest_reading(self, visit: int, grader: str | None) -> Reading | None:
+        return self._database.first(Reading, "visit = ? AND grader IS ? ORDER BY id DESC", visit, grader)
 
-    def evidence(self, visit: Visit, run: int | None) -> Array | None:
-        """A run's probabilities over the view of the visit's field, as (planes, rows, columns) uint8."""
-        blob = self.database.value("SELECT planes FROM evidence WHERE visit = ? AND run = ?", visit.id, run)
-        return None if blob is None else unpack(blob)
-
-    def set_evidence(self, visit: Visit, run: int, planes: Array) -> None:
-        self.database.rows("REPLACE INTO evidence VALUES (?, ?, ?)", visit.id, run, pack(planes))
-
-    # Readings
-
-    def reading(self, visit: Visit, grader: str | None = None) -> Reading | None:
-        """The present version. A blind grader who has not begun sees the method's proposal."""
-        grader = self.grader if grader is None else grader
-        own = self.database.first(Reading, "visit = ? AND grader = ? ORDER BY id DESC", visit.id, grader)
-        if own or not grader:
-            return own
-        where = "visit = ? AND grader = '' AND status = ? ORDER BY id DESC"
-        return self.database.first(Reading, where, visit.id, Status.PROPOSED)
+    def all_readings(self, visit: Visit) -> list[Reading]:
+        return self._database.select(Reading, "visit = ? ORDER BY id", visit.id)
 
     def history(self, visit: Visit) -> list[Reading]:
         """Every version that this reader may see, oldest first."""
-        where = "visit = ?1 AND (?2 = '' OR grader = ?2 OR grader = '' AND status = ?3) ORDER BY id"
-        return self.database.select(Reading, where, visit.id, self.grader, Status.PROPOSED)
+        grader = self.grader
+        return [reading for reading in self.all_readings(visit) if grader in (None, reading.grader)]
 
-    def outline(self, reading: Reading, visit: Visit) -> Mask:
-        return unpack_mask(self.database.value("SELECT mask FROM readings WHERE id = ?", reading.id), visit.shape)
+    def reviewed_series(self) -> list[int]:
+        """The series in which a reader has worked on an outline."""
+        sql = "SELECT DISTINCT series FROM visits WHERE present AND id IN (SELECT visit FROM readings) ORDER BY series"
+        return [series for (series,) in self._database.rows(sql)]
 
-    def add_reading(self, reading: Reading, outline: Mask) -> Reading:
-        return self.database.insert(reading, pack_mask(outline))
+    def disc_label(self, visit: Visit) -> DiscLabel | None:
+        return self._database.first(DiscLabel, "id = (SELECT disc FROM visits WHERE id = ?)", visit.id)
 
-    # Discs
+    def mask(self, visit: Visit, digest: str) -> PackedMask:
+        blob = self._database.value("SELECT mask FROM masks WHERE visit = ? AND digest = ?", visit.id, digest)
+        if blob is None:
+            raise UserError(f"An outline of {visit.file} is missing from the study; restore it from a backup.")
+        return PackedMask(blob, visit.shape[1])
 
-    def disc(self, visit: Visit) -> DiscLabel | None:
-        """The reader's latest label or, without one, the latest proposal."""
-        return self.database.first(DiscLabel, "visit = ? ORDER BY status = ?, id DESC", visit.id, DiscStatus.PROPOSED)
+    def add_mask(self, visit: int, mask: PackedMask) -> str:
+        self._database.rows("INSERT OR IGNORE INTO masks VALUES (?, ?, ?)", visit, mask.digest, mask.blob)
+        return mask.digest
 
-    def disc_masks(self, label: DiscLabel, visit: Visit) -> Mask:
-        """The disc and the crescent of atrophy around it, as two planes."""
-        return unpack_mask(self.database.value("SELECT mask FROM discs WHERE id = ?", label.id), visit.shape)
+    # What is known of files
 
-    def add_disc(self, label: DiscLabel, masks: Mask) -> DiscLabel:
-        return self.database.insert(label, pack_mask(masks))
+    def recall_file(self, stamp: str) -> str | None:
+        record: str | None = self._database.value("SELECT record FROM files WHERE stamp = ?", stamp)
+        return record
+
+    def remember_files(self, records: Mapping[str, str]) -> None:
+        """By stamp. Those that no visit names any more are forgotten."""
+        with self.transaction():
+            for stamp, record in records.items():
+                self._database.rows("INSERT OR IGNORE INTO files VALUES (?, ?)", stamp, record)
+            self._database.rows("DELETE FROM files WHERE stamp NOT IN (SELECT stamp FROM visits WHERE stamp NOT NULL)")
+
+    def forget_files(self, visits: Iterable[Visit]) -> None:
+        """What was learned from a file includes whose it is."""
+        for visit in visits:
+            self._database.rows("DELETE FROM files WHERE stamp = ?", visit.source.stamp)
+
+    # What is derived
+
+    def derived(self, records: SeriesRecords, to_compute: bool) -> Derived:
+        """A series' stored results. Planes of probabilities are large, and are loaded only to compute with."""
+        sql = f"SELECT visit, key, kind, record, mask, {'planes' if to_compute else 'NULL'} FROM derived"
+        derived = Derived(may_compute=to_compute)
+        rows = self._database.rows(f"{sql} WHERE visit IN ({IN_SERIES})", records.series.id)
+        for visit, key, kind, record, blob, planes in rows:
+            if visit in records.visits:
+                mask = None if blob is None else PackedMask(blob, records.visits[visit].shape[1])
+                derived.entries[visit, key] = Entry(kind, record, mask, planes)
+        return derived
+
+    def planes(self, visit: int, key: str) -> Array | None:
+        blob = self._database.value("SELECT planes FROM derived WHERE visit = ? AND key = ?", visit, key)
+        return None if blob is None else unpack(blob)
+
+    def keep_derived(self, derived: Derived, purpose: Purpose) -> None:
+        """Store what a computation used, in place of what the last one of that purpose did.
+
+        It is safe whatever has changed meanwhile, since each result is found only by its own inputs.
+        """
+        database = self._database
+        with self.transaction():
+            for visit in {visit for visit, _ in derived.used}:
+                used = {key for owner, key in derived.used if owner == visit}
+                kept = dict(database.rows("SELECT key, purpose FROM derived WHERE visit = ?", visit))
+                for key, kept_for in kept.items():
+                    if key not in used and kept_for == purpose:
+                        database.rows("DELETE FROM derived WHERE visit = ? AND key = ?", visit, key)
+                    elif key in used and kept_for == Purpose.LOOK and purpose is Purpose.RESULT:
+                        database.rows("UPDATE derived SET purpose = ? WHERE visit = ? AND key = ?", purpose, visit, key)
+                for key in used - kept.keys():
+                    kind, record, mask, planes = derived.entries[visit, key]
+                    sql = "INSERT INTO derived SELECT id, ?, ?, ?, ?, ?, ? FROM visits WHERE id = ?"
+                    database.rows(sql, key, kind, purpose, record, mask and mask.blob, planes, visit)
+
+
+def _make_folder(folder: Path, create: bool) -> None:
+    if not create:
+        raise UserError(f"{folder} is not a study; choose a folder that holds {DATABASE}.")
+    folder.mkdir(parents=True, exist_ok=True)
+    holds_files = any(not entry.name.startswith(".") for entry in folder.iterdir())
+    if holds_files and not is_study(folder):  # another process may just have made it
+        raise UserError(f"{folder} holds other files; choose a new or empty folder for the study.")

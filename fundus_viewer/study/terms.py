@@ -26,14 +26,29 @@ class ScaleSource(StrEnum):
     ESTIMATED = "estimated"
 
 
+class FoveaSource(StrEnum):
+    READER = "reader"
+    ESTIMATED = "estimated"
+
+
+class Presence(StrEnum):
+    PRESENT = "present"
+    WITHDRAWN = "withdrawn"
+    """It has left the input of `analyse`. It counts nowhere, and comes back with all that was decided about it."""
+
+
 class Status(StrEnum):
+    """How far a visit's reading has come."""
+
+    UNREAD = "unread"
+    """It has no outline that is up to date."""
     PROPOSED = "proposed"
     CORRECTED = "corrected"
     SIGNED = "signed"
+    UNGRADABLE = "ungradable"
 
 
 class DiscStatus(StrEnum):
-    PROPOSED = "proposed"
     WEAK = "weak"
     """An accepted box, and the outline that was computed from it."""
     EXACT = "exact"

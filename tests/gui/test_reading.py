@@ -6,8 +6,8 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QLineEdit, QMenu, QScrollArea, QTableWidget
 
-from fundus_viewer.gui.display import Ink
-from fundus_viewer.gui.panes import Pane
+from fundus_viewer.gui.canvas.display import Ink
+from fundus_viewer.gui.canvas.panes import Pane
 from fundus_viewer.imaging.basics import deepest, region_at
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.flags import Flag

@@ -1,0 +1,1 @@
+"""Where work runs: in threads, in a child process, or on Dask workers."""

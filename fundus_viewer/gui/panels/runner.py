@@ -1,0 +1,100 @@
+"""A progress bar with Cancel, for one child process at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from fundus_viewer.gui.widgets import button, label, row, with_properties
+from fundus_viewer.study.store import Study
+from fundus_viewer.workflows import errands
+from fundus_viewer.execution.child import Job
+
+
+class Runner(QWidget):
+    """Work that the reader asked for takes over from upkeep, and otherwise waits its turn."""
+
+    failed = Signal(str)
+    ended = Signal(bool)
+    """With whether the work was completed."""
+    loss = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.job: Job | None = None
+        self._done: Callable[[Any], None] | None = None
+        self._upkeep = False
+        self._waiting: list[Callable[[], None]] = []
+        self._stage, self._bar = (
+            label(wrap=False),
+            with_properties(QProgressBar(), maximum=1000, textVisible=False, maximumHeight=8),
+        )
+        self.cancel_button = button("Cancel", self.cancel)
+        self.setLayout(row(self._stage, self._bar, self.cancel_button))
+        self._timer = QTimer(self, interval=40)
+        self._timer.timeout.connect(self._poll)
+        self.hide()
+
+    @property
+    def busy(self) -> bool:
+        return self.job is not None
+
+    def start(
+        self,
+        study: Study | None,
+        function: Callable[..., Any],
+        *arguments: Any,
+        done: Callable[[Any], None] | None = None,
+        upkeep: bool = False,
+        losses: bool = False,
+    ) -> None:
+        """Call `function(study, *arguments, progress=...)` in a child, which opens the study for itself."""
+        call = (errands.in_study, study.folder, study.reader, function) if study else (function, None)
+
+        def begin() -> None:
+            self.job, self._done, self._upkeep = Job(*call, *arguments, losses=losses), done, upkeep
+            self._show(0, "Starting")
+            self.show()
+            self._timer.start()
+
+        if self.job and self._upkeep:
+            self._stop()
+        if self.job:
+            self._waiting.append(begin)
+        else:
+            begin()
+
+    def cancel(self) -> None:
+        self._waiting.clear()
+        if self.job:
+            self._stop()
+            self.ended.emit(False)
+
+    def _stop(self) -> None:
+        if self.job and self.job.running:
+            self.job.cancel()
+        self.job = None
+        self._timer.stop()
+        self.hide()
+
+    def _show(self, fraction: float, stage: str) -> None:
+        self._bar.setValue(round(1000 * fraction))
+        self._stage.setText(stage)
+
+    def _poll(self) -> None:
+        for kind, value in list(self.job.messages()) if self.job else []:
+            if kind == "progress":
+                self._show(*value)
+            elif kind == "loss":
+                self.loss.emit(value)
+            else:
+                done = self._done
+                self._stop()
+                if self._waiting:
+                    self._waiting.pop(0)()
+                if kind == "failed":
+                    self.failed.emit(value)
+                elif done:
+                    done(value)
+                self.ended.emit(kind == "done")

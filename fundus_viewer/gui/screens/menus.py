@@ -1,0 +1,146 @@
+"""The menus of an open study, and the card of shortcuts."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtGui import QAction, QKeySequence, QShortcut
+from PySide6.QtWidgets import QFileDialog, QFormLayout, QMenu, QMenuBar, QWidget
+
+from fundus_viewer.gui import comparisons, details, study_dialogs, tools
+from fundus_viewer.gui.widgets import Dialog, column, label, row
+from fundus_viewer.gui.screens.workspace import Workspace
+from fundus_viewer.reports import words
+from fundus_viewer.workflows import comparing, errands, overrides
+
+
+def add(menu: QMenu, text: str, action: Callable[[], Any], key: str = "") -> None:
+    item = menu.addAction(text)
+    item.setShortcut(QKeySequence(key))
+    item.triggered.connect(lambda: action())
+
+
+def add_menus(bar: QMenuBar, space: Workspace) -> None:
+    _visit_menu(bar.addMenu("&Visit"), space)
+    _view_menu(bar.addMenu("&Compare"), space)
+    _study_menu(bar.addMenu("&Study"), space)
+
+
+def _visit_menu(menu: QMenu, space: Workspace) -> None:
+    session, ruler = space.session, partial(tools.Ruler, space.canvas)
+
+    def ask(instruction: str, tool: Callable[..., Any], action: Callable[..., None]) -> Callable[[], None]:
+        return partial(space.ask_for, instruction, tool, action)
+
+    def pin() -> None:
+        warning = label("All visits will be measured again in this visit's frame and scale, and signed ones reopened.")
+        Dialog(space, "Make this the reference").present(
+            warning, confirm=lambda: session.do(overrides.pin_reference), verb="Measure again"
+        )
+
+    add(menu, "Next visit", lambda: session.go_to(session.index + 1), "Right")
+    add(menu, "Previous visit", lambda: session.go_to(session.index - 1), "Left")
+    add(menu, "Next eye", lambda: space.eyes.step(1), "Down")
+    add(menu, "Previous eye", lambda: space.eyes.step(-1), "Up")
+    add(menu, "Fit the image", space.display.fit, "0")
+    menu.addSeparator()
+    add(menu, "Details, comment, ungradable…", lambda: details.edit_visit(space, session), "I")
+    add(menu, "Treatment…", lambda: details.edit_treatment(space, session))
+    add(menu, "History", lambda: details.show_history(space, session))
+    menu.addSeparator()
+    add(menu, "Place the fovea", ask("Click the centre of the fovea.", tools.Pointer, overrides.place_fovea))
+    add(
+        menu,
+        "Draw the dividing line",
+        ask("Drag a line between the lesion and the atrophy around the disc.", ruler, overrides.divide),
+    )
+    add(menu, "Remove the dividing line", lambda: session.do(overrides.divide, None))
+    scale = menu.addMenu("Scale")
+    add(
+        scale,
+        "Measure the 200 µm mark",
+        ask("Zoom in, then drag along one arm of the 200 µm mark.", ruler, overrides.calibrate_on_mark),
+    )
+    add(scale, "Type it in…", lambda: details.edit_visit(space, session))
+    add(scale, "Estimate it from disc and fovea", lambda: session.do(overrides.estimate_scale))
+    menu.addSeparator()
+    add(menu, "Align by hand…", lambda: comparisons.align_by_hand(space, session))
+    add(menu, "Make this the reference…", pin)
+    add(menu, "Use this image for its day", lambda: session.do(overrides.prefer))
+
+
+def _view_menu(menu: QMenu, space: Workspace) -> None:
+    session = space.session
+
+    def methods() -> None:
+        visit = session.visit
+
+        def show(candidates: list[comparing.Candidate]) -> None:
+            session.open(visit.series, visit.id)
+            comparisons.choose_outline(space, session, "The methods on this visit", candidates)
+
+        space.runner.start(session.study, comparing.candidates, visit, done=show)
+
+    add(menu, "Flicker", space.toggle_flicker, "Space")
+    add(menu, "Side by side", lambda: comparisons.side_by_side(space, session, space.other_visit), "2")
+    add(menu, "The whole patient", lambda: comparisons.patient_view(space, session), "W")
+    add(menu, "The methods on this visit", methods)
+
+
+def _study_menu(menu: QMenu, space: Workspace) -> None:
+    session, study = space.session, space.session.study
+
+    def export(pseudonymise: bool = False, grader: str | None = None) -> None:
+        if path := QFileDialog.getExistingDirectory(space, "Export to"):
+            space.runner.start(
+                study,
+                errands.export,
+                Path(path),
+                pseudonymise,
+                grader,
+                done=lambda result: space.tell(f"Exported {words.counted(result.images, 'image')} to {path}."),
+            )
+
+    def protocol_changed() -> None:
+        session.listed.emit()
+        session.reload()
+        space.runner.start(study, errands.update_all, False)
+
+    add(menu, "Outline all eyes", lambda: space.runner.start(study, errands.update_all, True))
+    add(menu, "Protocol…", lambda: study_dialogs.edit_protocol(space, session, protocol_changed))
+    add(
+        menu,
+        "Agreement and disagreements",
+        lambda: study_dialogs.show_agreement(space, session, partial(export, False)),
+    )
+    menu.addSeparator()
+    add(menu, "Report for this eye…", space.save_report)
+    add(menu, "Report for this patient…", lambda: space.save_report(whole_patient=True))
+    add(menu, "Export tables, masks and reports…", export)
+    add(menu, "Export without identifiers…", lambda: export(True))
+
+
+def show_shortcuts(window: QWidget, space: Workspace | None) -> None:
+    """Gathered from the controls themselves, so the card cannot fall behind."""
+
+    def of_controls(holder: QWidget) -> list[tuple[QKeySequence, str]]:
+        return [(shortcut.key(), shortcut.whatsThis()) for shortcut in holder.findChildren(QShortcut)]
+
+    general = [(item.shortcut(), item.text().removesuffix("…")) for item in window.findChildren(QAction)]
+    groups = {"Anywhere": [*general, (QKeySequence("H"), "Hold to hide the outline")]}
+    if space:
+        groups["Anywhere"] += of_controls(space.layers)
+        groups |= {"Atrophy": of_controls(space.atrophy), "Disc": of_controls(space.disc)}
+    columns = []
+    for title, keys in groups.items():
+        form = QFormLayout()
+        for key, text in (entry for entry in keys if not entry[0].isEmpty()):
+            form.addRow(
+                label(key.toString(QKeySequence.SequenceFormat.NativeText), "heading", wrap=False),
+                label(text, wrap=False),
+            )
+        columns.append(column(label(title, "large"), form, None, margin=6))
+    Dialog(window, "Shortcuts").present(
+        row(*columns), label("Scroll to zoom. Drag with the right button to move the image.", "faint")
+    )

@@ -1,0 +1,193 @@
+"""Lay a series out: its reference, its scale, its fovea, each visit's frame, and the doubts about each image."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+import numpy as np
+
+from fundus_viewer.arrays import Affine
+from fundus_viewer.imaging.alignment import WELL_ALIGNED
+from fundus_viewer.imaging.copies import originals
+from fundus_viewer.imaging.fovea import pool_fovea
+from fundus_viewer.measures.scale_check import ScaledVisit, check_scales, conflicts_with
+from fundus_viewer.study.flags import WITHHOLDING, Flag, raised
+from fundus_viewer.study.frames import Basis, Fovea, Frame, magnification, move
+from fundus_viewer.study.records import IDENTITY, Alignment, Line, Matrix, Scale, Visit, as_affine
+from fundus_viewer.study.series_records import SeriesRecords
+from fundus_viewer.study.terms import FoveaSource
+from fundus_viewer.workflows.analysis.findings import Findings
+from fundus_viewer.workflows.analysis.linking import Links, link, link_best
+
+BLURRED = 0.65
+"""Of the sharpness of the series' usual visit."""
+
+OFF_MACULA = 0.35
+"""An image whose centre lies this many of its widths from the fovea was aimed at something else."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One visit in its series."""
+
+    alignment: Alignment
+    frame: Frame
+    flags: tuple[Flag, ...]
+    picture: int
+    """The first visit that is the same picture: itself, unless it is a copy."""
+    width_px: int
+    quality: float = 0.0
+    shows_macula: bool = True
+
+    @property
+    def doubted(self) -> bool:
+        return any(flag in WITHHOLDING for flag in self.flags)
+
+
+@dataclass(frozen=True)
+class Layout:
+    basis: Basis
+    placements: dict[int, Placement]
+    fixed: bool = True
+    """Whether a pin or a signature decides the reference."""
+
+    @property
+    def frames(self) -> dict[int, Frame]:
+        return {visit: placement.frame for visit, placement in self.placements.items()}
+
+
+def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
+    """The reference is the earliest visit that passes the checks. `barred` visits have failed a later one."""
+    records = findings.records
+    doubts = _image_doubts(findings)
+    sealed = records.sealed_basis
+    fixed = sealed.reference if sealed else next((visit.id for visit in records.pinned), None)
+    links = link(findings, fixed) if fixed else link_best(findings, _candidates(findings, doubts, barred))
+    scaled = _scaled(findings, links)
+    if sealed:
+        scale, stated_by = sealed.scale, sealed.scale_from
+        conflicts = conflicts_with(scale, scaled)
+    else:
+        scale, stated_by, conflicts = check_scales(scaled)
+    has_heir = any(one.visit.id not in {*conflicts, *barred} for one in scaled)
+    if not fixed and links.reference in conflicts and links.reference not in barred and has_heir:
+        return lay_out(findings, {*barred, *conflicts})
+
+    estimate = (sealed and sealed.estimate) or _estimate(findings, links.aligned, doubts)
+    basis = Basis(reference=links.reference, scale=scale, scale_from=stated_by, estimate=estimate)
+    frames = _frames(findings, links, basis)
+    order = list(records.visits)
+    pictures = originals([findings.surveys[visit].thumbprint for visit in order])
+    placements = {}
+    for visit, picture in zip(records.visits.values(), pictures, strict=True):
+        alignment = links.alignments[visit.id]
+        survey = findings.surveys[visit.id]
+        aligned = alignment.matrix is not None
+        in_conflict = conflicts if aligned else check_scales([ScaledVisit(visit, IDENTITY, survey.width_px)]).conflicts
+        flags = {
+            Flag.NOT_ALIGNED: not aligned,
+            Flag.POOR_ALIGNMENT: aligned and alignment.score < WELL_ALIGNED,
+            Flag.TWO_EYES: aligned and links.contested,
+            Flag.SCALE_CONFLICT: visit.id in in_conflict,
+        }
+        fovea = frames[visit.id].fovea
+        off_centre = float(np.hypot(*np.subtract(fovea.point, survey.centre))) if fovea else 0.0
+        placements[visit.id] = Placement(
+            alignment=alignment,
+            frame=frames[visit.id],
+            flags=raised(flags) + doubts[visit.id],
+            picture=order[picture],
+            width_px=survey.width_px,
+            quality=findings.inspections[visit.id].quality,
+            shows_macula=off_centre < OFF_MACULA * survey.width_px,
+        )
+    return Layout(basis, placements, fixed=fixed is not None)
+
+
+def _image_doubts(findings: Findings) -> dict[int, tuple[Flag, ...]]:
+    usual_sharpness = median_high(survey.sharpness for survey in findings.surveys.values())
+    doubts = {}
+    for visit, survey in findings.surveys.items():
+        inspection = findings.inspections[visit]
+        blurred = survey.sharpness < BLURRED * usual_sharpness
+        flags = {Flag.WRONG_KIND: inspection.wrong_kind, Flag.POOR_IMAGE: inspection.poor or blurred, Flag.BLURRED: blurred}
+        doubts[visit] = raised(flags)
+    return doubts
+
+
+def _candidates(findings: Findings, doubts: Mapping[int, tuple[Flag, ...]], barred: Collection[int]) -> list[int]:
+    """Those that pass, by date; then the others, with the best image first."""
+    records = findings.records
+    signed_apart = {visit for visit, seal in records.seals if seal.basis is None}
+
+    def faults(visit: Visit) -> tuple[bool, bool, bool, bool]:
+        return visit.id in signed_apart, visit.ungradable, bool(doubts[visit.id]), visit.id in barred
+
+    def rank(visit: Visit) -> tuple[object, float]:
+        return faults(visit), -findings.inspections[visit.id].quality if doubts[visit.id] else 0
+
+    return [visit.id for visit in sorted(records.visits.values(), key=rank)]  # type: ignore[arg-type]
+
+
+def _scaled(findings: Findings, links: Links) -> list[ScaledVisit]:
+    """The aligned visits, with the reference first."""
+    visits = findings.records.visits
+    aligned = sorted(links.aligned.items(), key=lambda item: item[0] != links.reference)
+    return [ScaledVisit(visits[visit], matrix, findings.surveys[visit].width_px) for visit, matrix in aligned]
+
+
+def _estimate(findings: Findings, aligned: Mapping[int, Matrix], doubts: Mapping[int, tuple[Flag, ...]]) -> Fovea | None:
+    """The fovea that the images show, pooled in the frame that the matrices start from. Doubted ones are a last resort."""
+    estimates = {}
+    for visit, matrix in aligned.items():
+        seen = findings.inspections[visit]
+        if seen.fovea and seen.fovea_error_px and not seen.wrong_kind:
+            back = np.linalg.inv(as_affine(matrix))
+            estimates[visit] = move(back, seen.fovea), seen.fovea_error_px / magnification(matrix)
+    if not estimates:
+        return None
+    sound = [estimate for visit, estimate in estimates.items() if not doubts[visit]]
+    point, error_px = pool_fovea(sound or list(estimates.values()))
+    return Fovea(point=point, error_px=error_px, source=FoveaSource.ESTIMATED)
+
+
+def _frames(findings: Findings, links: Links, basis: Basis) -> dict[int, Frame]:
+    """A visit that is not aligned has only its own scale, and what was placed on it or is seen in it."""
+    records = findings.records
+    aligned = links.aligned
+    fovea, divider = _landmarks(records, aligned)
+    frames = {}
+    for visit in records.visits.values():
+        if visit.id in aligned:
+            frames[visit.id] = _frame(aligned[visit.id], basis.scale, fovea or basis.estimate, divider)
+        else:
+            alone = {visit.id: IDENTITY}
+            own_fovea, own_divider = _landmarks(records, alone)
+            seen = _estimate(findings, alone, {visit.id: ()})
+            frames[visit.id] = Frame(scale=visit.scale, fovea=own_fovea or seen, divider=own_divider)
+    return frames
+
+
+def _landmarks(records: SeriesRecords, aligned: Mapping[int, Matrix]) -> tuple[Fovea | None, Line | None]:
+    """The latest that a reader placed on one of these visits, in the frame that the matrices start from."""
+
+    def latest(holders: Sequence[Visit]) -> tuple[Visit | None, Affine]:
+        holder = next((visit for visit in holders if visit.id in aligned), None)
+        return holder, np.linalg.inv(as_affine(aligned[holder.id] if holder else IDENTITY))
+
+    holder, back = latest(records.with_fovea)
+    fovea = Fovea(point=move(back, holder.fovea.point), source=FoveaSource.READER) if holder and holder.fovea else None
+    holder, back = latest(records.with_divider)
+    return fovea, _moved(back, holder.divider.line if holder and holder.divider else None)
+
+
+def _moved(transform: Affine, line: Line | None) -> Line | None:
+    return None if line is None else (move(transform, line[0]), move(transform, line[1]))
+
+
+def _frame(matrix: Matrix, scale: Scale | None, fovea: Fovea | None, divider: Line | None) -> Frame:
+    transform = as_affine(matrix)
+    if fovea:
+        error_px = fovea.error_px and fovea.error_px * magnification(matrix)
+        fovea = Fovea(point=move(transform, fovea.point), source=fovea.source, error_px=error_px)
+    return Frame(matrix=matrix, scale=scale, fovea=fovea, divider=_moved(transform, divider))

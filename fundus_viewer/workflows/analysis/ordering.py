@@ -1,0 +1,89 @@
+"""Check a series before it is joined: which visits are copies, and which have a date that their atrophy contradicts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from fundus_viewer.measures.date_check import Size, check_dates, likeliest_copy
+from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.frames import magnification
+from fundus_viewer.study.readings import Outline
+from fundus_viewer.study.records import IDENTITY, Record
+from fundus_viewer.study.series_records import SeriesRecords
+from fundus_viewer.workflows.analysis.layout import Layout
+
+USUAL_FIELD_MM = 8.8
+"""Without a scale, sizes are judged as if the field were 30°. No measure depends on it."""
+
+CLASSES_UNSURE_MM = 0.3
+"""What is added to the error of √area where a method finds classes: its F1 is about 0.8, not 0.95."""
+
+
+class OwnSize(Record):
+    """A visit's lesion as its own image shows it, before any other visit has a say. In the file's pixels."""
+
+    area_px: float
+    unsure_px: float = 0.0
+    touches_frame: bool = False
+    from_classes: bool = False
+
+    @staticmethod
+    def of(outline: Outline) -> "OwnSize":
+        from_classes = outline.classes is not None
+        return OwnSize(area_px=outline.area_px, touches_frame=Flag.TOUCHES_FRAME in outline.flags, from_classes=from_classes)
+
+
+class Order(NamedTuple):
+    flags: dict[int, Flag]
+    decided: bool
+    """False where a date is wrong, and it cannot be told which."""
+
+
+def check_order(
+    records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize], signed: Collection[int] = ()
+) -> Order:
+    judged = {size.visit: size for size in _judged(records, layout, sizes, signed)}
+    copies = _copies(records, layout, judged, signed)
+    verdict = check_dates(tuple(size for visit, size in judged.items() if visit not in copies))
+    return Order(dict.fromkeys(verdict.odd, Flag.OUT_OF_ORDER) | dict.fromkeys(copies, Flag.DUPLICATE), verdict.decided)
+
+
+def _judged(records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize], signed: Collection[int]) -> list[Size]:
+    """The visits whose areas can be compared: dated, aligned, sound, and showing the whole lesion."""
+    images_a_day = Counter(visit.date for visit in records.visits.values())
+    reference_width = layout.placements[layout.basis.reference].width_px
+    judged = []
+    for number, own in sizes.items():
+        visit = records.visits[number]
+        placement = layout.placements[number]
+        frame = placement.frame
+        aimed_elsewhere = not placement.shows_macula and images_a_day[visit.date] > 1
+        doubted = placement.doubted and number not in signed
+        if visit.date is None or frame.matrix is None or visit.ungradable or own.touches_frame or aimed_elsewhere or doubted:
+            continue
+        guessed_mm = USUAL_FIELD_MM / reference_width / magnification(frame.matrix or IDENTITY)
+        mm_per_px = frame.um_per_px / 1000 if frame.um_per_px else guessed_mm
+        root = own.area_px**0.5 * mm_per_px
+        unsure = (own.area_px + own.unsure_px) ** 0.5 * mm_per_px - root + CLASSES_UNSURE_MM * own.from_classes
+        judged.append(Size(number, visit.date.toordinal(), round(root, 4), round(unsure, 4), number in signed))
+    return judged
+
+
+def _copies(records: SeriesRecords, layout: Layout, judged: Mapping[int, Size], signed: Collection[int]) -> set[int]:
+    """Of each picture that is there more than once, all but the visit whose date is borne out."""
+    by_picture = defaultdict(list)
+    for visit in records.visits.values():
+        if not visit.ungradable:
+            by_picture[layout.placements[visit.id].picture].append(visit.id)
+    groups = [group for group in by_picture.values() if len(group) > 1]
+    others = tuple(size for visit, size in judged.items() if not any(visit in group for group in groups))
+    copies = set()
+    for group in groups:
+        dates = {records.visits[visit].date for visit in group} - {None}
+        kept: set[int | None] = {visit for visit in group if visit in signed}
+        if not kept and (len(dates) < 2 or not others):
+            kept = {group[0]}
+        elif not kept:
+            kept = {likeliest_copy(tuple(judged[visit] for visit in group if visit in judged), others)}
+        copies |= set(group) - kept
+    return {visit for visit in copies if visit is not None}

@@ -1,0 +1,95 @@
+"""Bring a series' derived results up to date: gather from the study, compute anywhere, store what is new."""
+
+from dataclasses import dataclass, replace
+
+from fundus_viewer.arrays import Pixels
+from fundus_viewer.errors import UserError, explain
+from fundus_viewer.execution.threads import in_threads
+from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.progress import Progress, each, part, silent
+from fundus_viewer.study.derived import Derived, Purpose
+from fundus_viewer.study.records import Run
+from fundus_viewer.study.series_records import SeriesRecords
+from fundus_viewer.study.store import Study
+from fundus_viewer.workflows.analysis import runs
+from fundus_viewer.workflows.analysis.findings import Findings
+from fundus_viewer.workflows.analysis.layout import lay_out
+from fundus_viewer.workflows.analysis.pipeline import Task, analyse
+
+
+@dataclass(frozen=True, repr=False)
+class ImagesInMemory:
+    by_hash: dict[str, Pixels]
+
+    def read(self, name: str) -> Pixels:
+        return self.by_hash[name]
+
+
+def task_for(study: Study, records: SeriesRecords, to_compute: bool, look: Run | None = None) -> Task:
+    """It has no images. `look` is another run than the series' own."""
+    run = runs.ready(study, look) if look else runs.run_for(study, records.series)
+    return Task(records, run, runs.disc_run_for(study), study.derived(records, to_compute))
+
+
+def is_up_to_date(study: Study, series: int) -> bool:
+    with study.snapshot():
+        records = study.records(series)
+        return not records.visits or analyse(task_for(study, records, to_compute=False)).complete
+
+
+def gather(study: Study, series: int, to_send: bool = False) -> Task:
+    """With `to_send` it holds the images themselves, for a worker that shares no disk."""
+    with study.snapshot():
+        task = task_for(study, study.records(series), to_compute=True)
+    if not to_send:
+        return replace(task, images=study.pixels)
+    names = [visit.pixels for visit in task.records.visits.values()]
+    return replace(task, images=ImagesInMemory(dict(zip(names, in_threads(study.pixels.read, names), strict=True))))
+
+
+def compute(task: Task, progress: Progress = silent) -> Derived:
+    """What is to be stored."""
+    analyse(task, progress)
+    derived = task.derived
+    return replace(derived, entries={key: derived.entries[key] for key in derived.used})
+
+
+def renew(study: Study, series: int, progress: Progress = silent, look: Run | None = None, quickly: bool = False) -> bool:
+    """Whether the series is now up to date.
+
+    With `quickly` no image is read and no method is run, which does for most changes of a fact or an outline.
+    """
+    with study.snapshot():
+        records = study.records(series)
+        if not records.visits:
+            return True
+        task = task_for(study, records, to_compute=True, look=look)
+    complete = analyse(task if quickly else replace(task, images=study.pixels), progress).complete
+    if complete:
+        study.keep_derived(task.derived, Purpose.LOOK if look else Purpose.RESULT)
+    return complete
+
+
+def renew_all(study: Study, progress: Progress = silent) -> dict[int, str]:
+    """Every series that needs it. One that fails stops no other; the result says why, by series."""
+    everything = study.all_series()
+    failures = {}
+    for n, series in enumerate(each(everything, progress, "Outlining")):
+        try:
+            if not is_up_to_date(study, series.id):
+                renew(study, series.id, part(progress, n / len(everything), (n + 1) / len(everything)))
+        except (UserError, OSError) as error:
+            failures[series.id] = explain(error)
+    return failures
+
+
+def prepared_scans(study: Study, series: int) -> dict[int, Scan]:
+    """By visit, with the light evened out: what a method learns from, or is compared on."""
+    with study.snapshot():
+        records = study.records(series)
+        derived = study.derived(records, to_compute=True)
+    findings = Findings(records, derived, runs.disc_run_for(study), study.pixels)
+    scans = findings.prepared_scans(lay_out(findings).frames, light=True)
+    if derived.new:
+        study.keep_derived(derived, Purpose.LOOK)
+    return scans

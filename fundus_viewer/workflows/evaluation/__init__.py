@@ -1,0 +1,1 @@
+"""Score methods and masks against true outlines."""

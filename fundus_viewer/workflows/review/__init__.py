@@ -1,0 +1,1 @@
+"""What a reader decides: outlines, facts, landmarks, signatures, mappings and disc labels."""

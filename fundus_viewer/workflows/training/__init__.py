@@ -1,0 +1,1 @@
+"""Train a model from a study, and judge whether it is better."""
