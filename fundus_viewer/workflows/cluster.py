@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.workflows.threads import THREADS
+from fundus_viewer.execution.threads import THREADS
 
 T = TypeVar("T")
 R = TypeVar("R")

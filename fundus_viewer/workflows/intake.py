@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from fundus_viewer.arrays import Pixels
 from fundus_viewer.errors import UserError, explain
+from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.field import read_mark
 from fundus_viewer.importing.folders import Input, Problem, Settled, find_input
 from fundus_viewer.importing.readers import read_images
@@ -19,7 +20,6 @@ from fundus_viewer.study.records import Facts, Scale, Visit
 from fundus_viewer.study.store import Study, is_study
 from fundus_viewer.study.terms import Modality, ScaleSource, Status
 from fundus_viewer.workflows import placing
-from fundus_viewer.workflows.threads import in_threads
 
 NO_MODALITY = (
     "The image is grey, and atrophy is bright on infrared but dark on autofluorescence; "

@@ -9,6 +9,7 @@ import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.errors import UserError
+from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.basics import resize, sample_mask, unit_range
 from fundus_viewer.imaging.regions import around_disc, touches_frame, without_specks
 from fundus_viewer.imaging.scan import Scan
@@ -18,7 +19,6 @@ from fundus_viewer.methods import lesion_classes
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.records import Frame, Protocol, Run, Visit
 from fundus_viewer.workflows.models import Mappings
-from fundus_viewer.workflows.threads import in_threads
 
 NO_CLASS = 255
 USUAL_FIELD_UM = 8800

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fundus_viewer.arrays import Array, Mask, Pixels
+from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.alignment import align
 from fundus_viewer.imaging.basics import dilate
 from fundus_viewer.imaging.disc import estimate_fovea, fit_circle, side_of
@@ -24,7 +25,6 @@ from fundus_viewer.study.records import IDENTITY, Alignment, DiscLabel, Series, 
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import DiscStatus, Status
 from fundus_viewer.workflows import models
-from fundus_viewer.workflows.threads import in_threads
 
 Disc = tuple[DiscLabel, Mask]
 """A label, with the disc and its crescent as two planes."""
