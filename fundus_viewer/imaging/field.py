@@ -15,6 +15,24 @@ BAR_ROWS = 100
 MARK_PX = 72
 """The corner above that bar which holds the burnt-in 200 µm mark."""
 
+MARK_UM = 200
+MARK_CUT_PX = 0.5
+"""An arm is cut down to whole pixels, so on average it is drawn this much short."""
+MARK_WHITE = 215
+MARK_SHORTEST_PX = 8
+MARK_THICKEST_PX = 3
+MARK_INSET_PX = 24
+
+BAR_BLACK = 16
+WIDE = 1.5
+"""An export with a second image beside the first is at least this many times as wide as that."""
+SEAM_REACH = 12
+
+SMALLEST_PART = 0.02
+"""The share of a picture that a lit part must have to be retina."""
+STRIP_ELONGATION = 8
+LABEL_WHITE = 240
+
 
 @dataclass(frozen=True)
 class Field:
@@ -52,7 +70,8 @@ class Field:
     def to_file(self, shape: tuple[int, ...]) -> Affine:
         """From the points of a view to those of the file."""
         rows, columns = self.box
-        sy, sx = self.shape[0] / shape[0], self.shape[1] / shape[1]
+        sy = self.shape[0] / shape[0]
+        sx = self.shape[1] / shape[1]
         return np.array([[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2], [0, 0, 1]])
 
     def restore(self, view: Array) -> Array:
@@ -88,59 +107,92 @@ class Field:
 def export_side(image: Array) -> int | None:
     """The side of the square fundus image in a grey Heidelberg export; None for any other picture.
 
-    Such an export has an information bar below the square, an OCT scan to its right, or both.
+    Such an export has an information bar below the square, another image to its right, or both.
     """
-    rows, columns = image.shape[:2]
-    side = rows - BAR_ROWS
     if image.ndim == 3:
         return None
-    if side > BAR_ROWS and (columns == side or columns >= 1.5 * side):
-        bar, above = image[side:, :side], image[side - BAR_ROWS : side, :side]
-        if np.median(bar) < 16 and (columns == side or np.median(above[-5:]) > np.median(bar) + 4):
+    rows, columns = image.shape
+    side = rows - BAR_ROWS
+    if side > BAR_ROWS and (columns == side or columns >= WIDE * side):
+        bar = np.median(image[side:, :side])
+        just_above = np.median(image[side - 5 : side, :side])
+        if bar < BAR_BLACK and (columns == side or just_above > bar + 4):
             return int(side)
-    if columns >= 1.5 * rows:
-        steps = np.abs(np.diff(image[::4, rows - 12 : rows + 12].astype(np.int16), axis=1)).mean(axis=0)
-        if steps[11] > 3 * np.median(steps) + 8:
+    if columns >= WIDE * rows:
+        around_seam = image[::4, rows - SEAM_REACH : rows + SEAM_REACH].astype(np.int16)
+        steps = np.abs(np.diff(around_seam, axis=1)).mean(axis=0)
+        if steps[SEAM_REACH - 1] > 3 * np.median(steps) + 8:
             return int(rows)
     return None
 
 
+def right_half_alone(pixels: Pixels) -> Pixels:
+    """The second of two images side by side. The first is blacked out, so that points keep the file's coordinates."""
+    alone = pixels.copy()
+    alone[:, : pixels.shape[1] // 2] = 0
+    return alone
+
+
+def _blacked_out(pixels: Pixels) -> int:
+    """The columns that `right_half_alone` has blacked out, or 0."""
+    rows, columns = pixels.shape[:2]
+    half = columns // 2
+    is_pair = pixels.ndim == 2 and rows - half in (0, BAR_ROWS)
+    return half if is_pair and not pixels[:, :half].any() else 0
+
+
 def read_mark(pixels: Pixels) -> float | None:
     """µm per pixel by an export's burnt-in 200 µm mark: a white L with equal arms, at the lower left."""
-    image = eight_bit(pixels)
+    image = eight_bit(pixels[:, _blacked_out(pixels) :])
     if (side := export_side(image)) is None:
         return None
-    white = (image[max(side - 2 * MARK_PX, 0) : side, : 2 * MARK_PX] > 215).view(np.uint8)
-    _, regions, boxes, _ = cv2.connectedComponentsWithStats(white, connectivity=4)
+    corner = image[max(side - 2 * MARK_PX, 0) : side, : 2 * MARK_PX]
+    _, regions, boxes, _ = cv2.connectedComponentsWithStats((corner > MARK_WHITE).view(np.uint8), connectivity=4)
     for number, (x, y, width, height, area) in enumerate(boxes[1:], 1):
         mark = regions[y : y + height, x : x + width] == number
-        thin = area <= 3 * (width + height) and min(width, height) >= 8
-        if thin and x < 24 and abs(width - height) <= 2 and mark[:, 0].all() and mark[-1].all():
-            return round(400 / float(width + height), 3)
+        is_thin = area <= MARK_THICKEST_PX * (width + height) and min(width, height) >= MARK_SHORTEST_PX
+        is_an_l = abs(width - height) <= 2 and mark[:, 0].all() and mark[-1].all()
+        if is_thin and is_an_l and x < MARK_INSET_PX:
+            return round(MARK_UM / (float(width + height) / 2 + MARK_CUT_PX), 3)
     return None
 
 
 def find_field(pixels: Pixels) -> Field:
-    """Leave out black borders, the information bar, the scale mark and an OCT scan.
+    """Leave out black borders, the information bar, the scale mark, an OCT scan and a film's edge.
 
     The field is convex, so that a black disc or lesion at the frame stays inside it.
     """
+    if left := _blacked_out(pixels):
+        return Field(np.pad(find_field(np.ascontiguousarray(pixels[:, left:])).mask, ((0, 0), (left, 0))))
     image = eight_bit(pixels)
-    level = image if image.ndim == 2 else cv2.max(image[..., 0], cv2.max(image[..., 1], image[..., 2]))
+    is_grey = image.ndim == 2
+    level = image if is_grey else cv2.max(image[..., 0], cv2.max(image[..., 1], image[..., 2]))
     side = export_side(image)
-    level = level[:side, :side]
-    darkest, typical = np.percentile(level[::4, ::4], [1, 75])
-    black = min(darkest, 0.15 * typical)
-    # Light scatters beyond a camera's aperture; a laser image's border is computed, and clean.
-    threshold = black + (0.02 if image.ndim == 2 else 0.15) * (typical - black)
-    lit = cv2.morphologyEx((level > threshold).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    parts, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    large = [part for part in parts if cv2.contourArea(part) > 0.02 * lit.size]
     mask = np.zeros(image.shape[:2], np.uint8)
-    if large:
-        cv2.fillConvexPoly(mask, cv2.convexHull(np.concatenate(large)), 1)
+    if parts := _retina_parts(level[:side, :side], is_grey):
+        cv2.fillConvexPoly(mask, cv2.convexHull(np.concatenate(parts)), 1)
     else:
         mask[:side, :side] = 1
     if side and side > 6 * MARK_PX:
         mask[side - MARK_PX :, :MARK_PX] = 0
     return Field(mask.view(bool))
+
+
+def _retina_parts(level: Array, is_grey: bool) -> list[Array]:
+    """The contours of what is lit, without the strips and labels that lie apart from the retina."""
+    darkest, typical = np.percentile(level[::4, ::4], [1, 75])
+    black = min(darkest, 0.15 * typical)
+    # Light scatters beyond a camera's aperture; a laser image's border is computed, and clean.
+    threshold = black + (0.02 if is_grey else 0.15) * (typical - black)
+    lit = cv2.morphologyEx((level > threshold).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    parts = [part for part in contours if cv2.contourArea(part) > SMALLEST_PART * lit.size]
+    parts.sort(key=cv2.contourArea, reverse=True)
+    # Black atrophy can cut a grey image in pieces, but nothing in a colour photograph is that dark.
+    return parts[:1] + [part for part in parts[1:] if is_grey and not _is_strip_or_label(level, part)]
+
+
+def _is_strip_or_label(level: Array, part: Array) -> bool:
+    x, y, width, height = cv2.boundingRect(part)
+    is_strip = max(width, height) > STRIP_ELONGATION * min(width, height)
+    return bool(is_strip or np.median(level[y : y + height, x : x + width]) > LABEL_WHITE)

@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from dateutil import parser
 
+from fundus_viewer.importing import dates
 from fundus_viewer.study.records import LARGEST_UM, SMALLEST_UM
 from fundus_viewer.study.terms import Eye, Modality
 
@@ -16,8 +17,8 @@ T = TypeVar("T")
 
 UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-", "–", "—"}
 EYES = {
-    **dict.fromkeys(("od", "r", "re", "right", "righteye"), Eye.OD),
-    **dict.fromkeys(("os", "l", "le", "left", "lefteye"), Eye.OS),
+    **dict.fromkeys(("od", "r", "re", "right", "righteye", "droit", "rechts", "ra"), Eye.OD),
+    **dict.fromkeys(("os", "l", "le", "left", "lefteye", "og", "gauche", "links", "la", "oi", "oe"), Eye.OS),
 }
 MODALITIES = {
     **dict.fromkeys(("nir", "ir", "infrared", "nearinfrared", "irslo", "nirr"), Modality.NIR),
@@ -26,7 +27,10 @@ MODALITIES = {
 }
 ANSWERS = {**dict.fromkeys(("1", "yes", "y", "true"), True), **dict.fromkeys(("0", "no", "n", "false"), False)}
 THOUSANDS = re.compile(r"[1-9]([.,])\d{3}")
-NUMERIC_DATE = re.compile(r"(\d{1,2})[./\- ]+(\d{1,2})[./\- ]+(\d{4}|\d{2})\b")
+EXCEL_DAY = re.compile(r"[3-5]\d{4}")
+"""A date cell that Excel saved as its number."""
+EXCEL_DAY_ZERO = datetime.date(1899, 12, 30)
+DATE_ADVICE = "write it like 2024-02-01"
 
 
 def _one_of(words: Mapping[str, T], expected: str) -> Callable[[str], T | None]:
@@ -74,6 +78,11 @@ def name(text: str) -> str:
     return " ".join(normalize("NFC", re.sub(r"[\x00-\x1f\u200b\ufeff]", " ", text)).split())
 
 
+def full_name(family: str, given: str = "") -> str | None:
+    """In one form for every format, so that a patient's files can be compared."""
+    return ", ".join(filter(None, (name(family), name(given)))) or None
+
+
 def um_per_px(text: str) -> float | None:
     value = number(text)
     if value is not None and not SMALLEST_UM <= value <= LARGEST_UM:
@@ -82,31 +91,39 @@ def um_per_px(text: str) -> float | None:
 
 
 def dates_like(column: Iterable[str]) -> Callable[[str], datetime.date | None]:
-    """A parser for a column's dates. The whole column settles whether the day or the month comes first."""
-    pairs = [(int(match[1]), int(match[2])) for text in column if (match := NUMERIC_DATE.match(text))]
-    day_first, month_first = any(first > 12 for first, _ in pairs), any(second > 12 for _, second in pairs)
+    """A parser for a column's dates. The whole column settles whether the day, the month or the year comes first."""
+    orders = set(dates.Order)
+    for possible in filter(None, map(dates.readings, column)):
+        orders &= set(possible)
 
     def parse(text: str) -> datetime.date | None:
         if text.casefold() in UNKNOWN:
             return None
-        match = NUMERIC_DATE.match(text)
-        if match and int(match[1]) != int(match[2]) and day_first == month_first:
-            cause = "stands among both day-first and month-first dates"
-            raise ValueError(f"{cause if day_first else 'could be day-first or month-first'}; write it like 2024-02-01")
-        return _date(text, day_first=bool(match) and day_first)
+        if not dates.NUMERIC.search(text):
+            return spelt_date(text)
+        readings = dates.readings(text)
+        if not readings:
+            raise ValueError(f"is not a likely date; {DATE_ADVICE}")
+        if not orders:
+            raise ValueError(f"stands among both day-first and month-first dates; {DATE_ADVICE}")
+        fitting = {order: date for order, date in readings.items() if order in orders} or readings
+        if len(set(fitting.values())) == 1:
+            return next(iter(fitting.values()))
+        raise ValueError(f"could be {' or '.join(fitting)}; {DATE_ADVICE}")
 
     return parse
 
 
-def _date(text: str, day_first: bool) -> datetime.date:
-    if re.fullmatch(r"[3-5]\d{4}", text):  # a date cell that Excel saved as its number
-        return datetime.date(1899, 12, 30) + datetime.timedelta(int(text))
+def spelt_date(text: str) -> datetime.date:
+    """A date whose order is plain: it starts with the whole year, or names the month."""
+    if EXCEL_DAY.fullmatch(text):
+        return EXCEL_DAY_ZERO + datetime.timedelta(int(text))
     try:
         # A part that is missing is taken from the default, so it shows as a difference between two.
         defaults = datetime.datetime(1904, 1, 1), datetime.datetime(1908, 3, 2)
-        (date,) = {parser.parse(text, default=d, dayfirst=day_first, ignoretz=True).date() for d in defaults}
+        (date,) = {parser.parse(text, default=default, ignoretz=True).date() for default in defaults}
     except (ValueError, OverflowError):
-        raise ValueError("is not a whole date; write it like 2024-02-01") from None
-    if not 1950 <= date.year <= 2100 or re.fullmatch(r"\d{6}", text):
-        raise ValueError("is not a likely date; write it like 2024-02-01")
+        raise ValueError(f"is not a whole date; {DATE_ADVICE}") from None
+    if not dates.FIRST_YEAR <= date.year <= dates.LAST_YEAR or re.fullmatch(r"\d{6}", text):
+        raise ValueError(f"is not a likely date; {DATE_ADVICE}")
     return date

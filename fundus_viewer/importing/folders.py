@@ -1,143 +1,199 @@
-"""Find the images and sheets under an input, and settle the facts about each image."""
+"""Find the files under an input, and what its sheets and the names of its files and folders say."""
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from fundus_viewer.errors import UserError, explain
-from fundus_viewer.importing import names, visit_sheet
-from fundus_viewer.importing.heidelberg import pictures_of_xml
-from fundus_viewer.importing.readers import reader_for
-from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import Facts, Scale
+from fundus_viewer.importing import names, pictures, visit_sheet
+from fundus_viewer.importing.heidelberg_xml import pictures_of_xml
+from fundus_viewer.importing.readers import may_hold_images
+from fundus_viewer.study.records import Facts
 from fundus_viewer.study.store import is_study
 
 OUTPUT_LEDGER = ".fundus-viewer-output"
 """Marks a folder that the product wrote to, and lists the files that it wrote."""
 
-OUTPUT_FOLDERS = {"classes", "reports"}
+OUTPUT_FOLDERS = {"classes", "en_face", "forecast", "masks", "reports"}
+MASKS = "masks"
+UNDECODED_BYTES = re.compile("[\udc80-\udcff]+")
 
 
 class Problem(NamedTuple):
+    """An image that should have been used, and could not be."""
+
     file: str
     problem: str
 
 
-class Settled(NamedTuple):
-    facts: Facts
-    origins: dict[str, str]
-    """Where each known fact came from, in a word or two."""
-    flags: tuple[Flag, ...]
+class Skipped(NamedTuple):
+    """An image or a device's file that was passed over on purpose."""
+
+    file: str
+    reason: str
 
 
 @dataclass
 class Input:
-    """The files to read, as paths relative to `root`, and what their sheets and folders say."""
+    """The files to read, by their names relative to `root`."""
 
     root: Path
+    is_folder: bool = True
+    """False if one file was chosen."""
     files: list[str] = field(default_factory=list)
+    paths: dict[str, Path] = field(default_factory=dict)
+    """Where each file is. A name that is not UTF-8 on the disk is spelt otherwise there."""
+    companions: dict[str, list[Path]] = field(default_factory=dict)
+    """The pictures of each XML export."""
     problems: list[Problem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
     sheet_facts: dict[str, Facts] = field(default_factory=dict)
-    folder_facts: dict[str, Facts] = field(default_factory=dict)
+    name_facts: dict[str, Facts] = field(default_factory=dict)
+    facts_by_folder: dict[PurePosixPath, Facts] = field(default_factory=dict)
 
-    def settle(self, file: str, page: int, header: Facts, seen: Facts, typed: Facts) -> Settled:
-        """Take each fact from the first source that has it. `seen` is what the pixels themselves show."""
-        sheet = self.sheet_facts.get(f"{file}#{page}") or self.sheet_facts.get(file, Facts())
-        folder = self.folder_facts[str(PurePosixPath(file).parent)]
-        sources = {
-            "sheet": sheet,
-            "header": header,
-            "file name": names.facts_in_name(file),
-            "folder": folder.replace(patient=None),
-            "typed": typed,
-            "image": seen,
-            "folder name": folder,
-        }
-        origins = {
-            fact: origin for origin, facts in reversed(sources.items()) for fact, value in facts if value is not None
-        }
-        flags = {
-            Flag.PATIENT_FROM_FOLDER: origins["patient"] == "folder name",
-            Flag.HEADER_CONFLICT: _conflict(sheet, header),
-        }
-        facts = Facts(**{fact: getattr(sources[origin], fact) for fact, origin in origins.items()})
-        return Settled(facts, origins, tuple(flag for flag, raised in flags.items() if raised))
+    def sheet_row(self, file: str, number: int) -> Facts | None:
+        return self.sheet_facts.get(f"{file}#{number}") or self.sheet_facts.get(file)
+
+    def folder_facts(self, file: str) -> Facts:
+        return self.facts_by_folder[PurePosixPath(file).parent]
+
+    def name_of(self, path: Path) -> str:
+        return readable(path.relative_to(self.root).as_posix())
 
 
-def _conflict(sheet: Facts, header: Facts) -> bool:
-    def differ(a: object, b: object) -> bool:
-        if isinstance(a, Scale) and isinstance(b, Scale):
-            return abs(a.mean / b.mean - 1) > 0.01
-        return a is not None and b is not None and a != b
-
-    return any(differ(value, getattr(header, fact)) for fact, value in sheet)
+def readable(text: str) -> str:
+    """With the bytes of a file's name that are not UTF-8 taken as Windows wrote them."""
+    text = UNDECODED_BYTES.sub(lambda run: run[0].encode("ascii", "surrogateescape").decode("cp1252", "replace"), text)
+    return text.encode("utf-8", "replace").decode()
 
 
 def find_input(path: Path) -> Input:
     if not path.exists():
-        raise UserError(f"There is nothing at {path}; check the path.")
+        raise UserError(readable(f"There is nothing at {path}; check the path."))
     if is_study(path):
         raise UserError(f"{path} is a study, not a folder of images; give the images that it was made from.")
     path = Path(os.path.abspath(path))  # noqa: PTH100 - a link keeps the name that it was given
-    found = Input(path if path.is_dir() else path.parent)
-    paths = _walk(path, found.problems) if path.is_dir() else [p for p in sorted(found.root.iterdir()) if p.is_file()]
-    sheets = [p for p in paths if p.name.casefold() in visit_sheet.NAMES]
     if path.is_dir():
-        claimed = {picture for p in paths if p.suffix.lower() == ".xml" for picture in pictures_of_xml(p)}
-        paths = [p for p in paths if p not in claimed and reader_for(p)]
-    everything = [p.relative_to(found.root).as_posix() for p in paths]
-    found.files = everything if path.is_dir() else [path.name]
+        found = Input(path)
+        everything = _walk(found)
+        _add_files(found, [file for file in everything if may_hold_images(file)])
+        neighbours = list(found.files)
+    else:
+        found = Input(path.parent, is_folder=False)
+        everything = [file for file in sorted(found.root.iterdir()) if file.is_file()]
+        _add_files(found, [path])
+        neighbours = [found.name_of(file) for file in everything]
+    sheets = [file for file in everything if file.name.casefold() in visit_sheet.NAMES]
     for sheet in sorted(sheets, key=lambda sheet: len(sheet.parts)):
-        _apply_sheet(found, sheet, everything, whole_folder=path.is_dir())
-    if path.is_dir():
-        found.files = [file for file in found.files if file in found.sheet_facts or not names.is_oct_scan(file)]
-    found.folder_facts = _folder_facts(found)
+        _apply_sheet(found, sheet, neighbours)
+    _read_names(found)
     return found
 
 
-def _walk(root: Path, problems: list[Problem]) -> list[Path]:
+def _walk(found: Input) -> list[Path]:
+    """In the order in which people count, so that 2 comes before 10."""
+
     def report(error: OSError) -> None:
-        problems.append(Problem(Path(error.filename).relative_to(root).as_posix(), explain(error)))
+        found.problems.append(Problem(found.name_of(Path(error.filename)), readable(explain(error))))
 
     paths = []
-    for name, folders, files in os.walk(root, onerror=report):
-        folder, skipped = (Path(name), {"masks", "__macosx"} | (OUTPUT_FOLDERS if OUTPUT_LEDGER in files else set()))
-        folders[:] = [f for f in folders if f[0] != "." and f.casefold() not in skipped and not is_study(folder / f)]
-        paths += [folder / file for file in files if file[0] != "."]
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.as_posix()))
+    for name, folders, files in os.walk(found.root, onerror=report):
+        here = Path(name)
+        ignored = {"__macosx"} | (OUTPUT_FOLDERS if OUTPUT_LEDGER in files else set())
+        folders[:] = [
+            folder
+            for folder in sorted(folders)
+            if not folder.startswith(".") and folder.casefold() not in ignored and not is_study(here / folder)
+        ]
+        for link in (here / folder for folder in folders if (here / folder).is_symlink()):
+            found.skipped.append(Skipped(found.name_of(link), "It is a link to another folder; import that folder."))
+        paths += [here / file for file in files if not file.startswith(".")]
+    masks = {path for path in paths if MASKS in found.name_of(path.parent).casefold().split("/")}
+    for mask in sorted(mask for mask in masks if mask.suffix.lower() in pictures.SUFFIXES):
+        found.skipped.append(Skipped(found.name_of(mask), "It lies in a folder of masks."))
+    return sorted(set(paths) - masks, key=_counting_order)
 
 
-def _apply_sheet(found: Input, sheet: Path, everything: list[str], whole_folder: bool) -> None:
+def _counting_order(path: Path) -> tuple[str, Path]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.as_posix()), path
+
+
+def _add_files(found: Input, paths: list[Path]) -> None:
+    """But not the pictures of an XML export, which are read through it."""
+    exports = {path: pictures_of_xml(path) for path in paths if path.suffix.lower() == ".xml"}
+    claimed = {picture for companions in exports.values() for picture in companions}
+    for path in paths:
+        if path in claimed and path not in exports:
+            continue
+        file = found.name_of(path)
+        while file in found.paths:  # the same name in two character sets
+            file = str(PurePosixPath(file).with_stem(f"{PurePosixPath(file).stem}~"))
+        found.files.append(file)
+        found.paths[file] = path
+        if path in exports:
+            found.companions[file] = exports[path]
+
+
+def _apply_sheet(found: Input, sheet: Path, neighbours: list[str]) -> None:
     """Add a sheet's facts over those of sheets higher up. A sheet that cannot be read stops all below it."""
-    prefix = "" if sheet.parent == found.root else sheet.parent.relative_to(found.root).as_posix() + "/"
+    prefix = "" if sheet.parent == found.root else f"{found.name_of(sheet.parent)}/"
+    below = [file.removeprefix(prefix) for file in neighbours if file.startswith(prefix)]
     try:
-        below = [file.removeprefix(prefix) for file in everything if file.startswith(prefix)]
         facts, missing = visit_sheet.match_visits(sheet, below)
     except (UserError, OSError) as error:
-        found.problems += [Problem(file, explain(error)) for file in found.files if file.startswith(prefix)]
+        found.problems += [Problem(file, readable(explain(error))) for file in found.files if file.startswith(prefix)]
         found.files = [file for file in found.files if not file.startswith(prefix)]
         return
     for file, known in facts.items():
         found.sheet_facts[prefix + file] = found.sheet_facts.get(prefix + file, Facts()).updated(known)
-    for file in missing if whole_folder else []:
-        found.problems.append(
-            Problem(prefix + file, f"{sheet.name} lists it, but there is no such image; check the name.")
-        )
+    if found.is_folder:
+        sentence = f"{sheet.name} lists it, but there is no such image; check the name."
+        found.problems += [Problem(prefix + file, sentence) for file in dict.fromkeys(missing)]
 
 
-def _folder_facts(found: Input) -> dict[str, Facts]:
+def _read_names(found: Input) -> None:
     """Folders such as `OD`, `FAF` or `2019-03-04` give their fact; the nearest other one names the patient."""
-    homes: dict[str, tuple[PurePosixPath, Facts]] = {}
-    for folder in {PurePosixPath(file).parent for file in found.files}:
-        home, facts = folder, Facts()
-        while home.name and (said := names.facts_in_folder(home.name)) is not None:
-            home, facts = home.parent, said.updated(facts)
-        homes[str(folder)] = home, facts
-    namesakes = Counter(home.name for home in {home for home, _ in homes.values()})
+    said = {folder: _patient_folder(folder) for folder in {PurePosixPath(file).parent for file in found.files}}
+    namesakes = Counter(folder.name for folder in {folder for folder, _ in said.values()})
+    for folder, (patient_folder, facts) in said.items():
+        patient = patient_folder.name if namesakes[patient_folder.name] == 1 else str(patient_folder)
+        found.facts_by_folder[folder] = facts.replace(patient=patient if patient_folder.name else _root_name(found))
+    found.name_facts = {file: names.facts_in_name(file) for file in found.files}
+    labels = _labels({file: said[PurePosixPath(file).parent][0] for file in found.files}, found.name_facts)
+    for file, facts in found.name_facts.items():
+        if facts.patient in labels:
+            found.name_facts[file] = facts.replace(patient=None)
+
+
+def _root_name(found: Input) -> str:
+    return readable(found.root.name or str(found.root))
+
+
+def _patient_folder(folder: PurePosixPath) -> tuple[PurePosixPath, Facts]:
+    """The nearest folder that may be a patient's, and what those below it say."""
+    facts = Facts()
+    while folder.name and (said := names.facts_in_folder(folder.name)) is not None:
+        facts = said.updated(facts)
+        folder = folder.parent
+    return folder, facts
+
+
+def _labels(patient_folders: dict[str, PurePosixPath], name_facts: dict[str, Facts]) -> set[str]:
+    """The words that are no patients, since the files of several patients' folders are all called by them."""
+    named_in = defaultdict(set)
+    for file, folder in patient_folders.items():
+        if (patient := name_facts[file].patient) and folder.name and not names.is_period(folder.name):
+            named_in[folder].add(patient)
+    folders_of = defaultdict(set)
+    for folder, patients in named_in.items():
+        if not any(map(names.is_like_an_id, patients)) and (len(patients) == 1 or names.is_like_an_id(folder.name)):
+            for patient in patients:
+                folders_of[patient].add(folder)
     return {
-        folder: facts.replace(patient=(home.name if namesakes[home.name] == 1 else str(home)) or found.root.name)
-        for folder, (home, facts) in homes.items()
+        patient
+        for patient, folders in folders_of.items()
+        if len(folders) > 1 and not any(patient.casefold() in folder.name.casefold() for folder in folders)
     }

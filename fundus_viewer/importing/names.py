@@ -6,57 +6,122 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+from fundus_viewer.importing.kinds import OtherKind, words_in
 from fundus_viewer.study.records import Facts
 from fundus_viewer.study.terms import Eye, Modality
 
 T = TypeVar("T")
 
 # Single letters and short words such as "R" or "AF" are as likely to be someone's initials.
-EYES = {"od": Eye.OD, "right": Eye.OD, "os": Eye.OS, "left": Eye.OS}
+EYES = {"od": Eye.OD, "right": Eye.OD, "os": Eye.OS, "og": Eye.OS, "left": Eye.OS}
 MODALITIES = {"nir": Modality.NIR, "ir": Modality.NIR, "faf": Modality.FAF, "baf": Modality.FAF, "cfp": Modality.CFP}
-DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
+OTHER_KINDS = {
+    **dict.fromkeys(("FFA", "ICG", "ICGA", "FLUORESCEIN", "ANGIO", "ANGIOGRAM", "ANGIOGRAPHY"), OtherKind.ANGIOGRAM),
+    **dict.fromkeys(("REDFREE", "MCOLOR", "MULTICOLOR", "MULTICOLOUR"), OtherKind.REFLECTANCE),
+    **dict.fromkeys(("IRAF", "NIRAF"), OtherKind.INFRARED_AUTOFLUORESCENCE),
+}
+OTHER_KINDS_AFTER_THE_EYE = {
+    "FA": OtherKind.ANGIOGRAM,
+    **dict.fromkeys(("BR", "GR", "RF", "REFLECTANCE"), OtherKind.REFLECTANCE),
+    **dict.fromkeys(("EXTERNAL", "ANTERIOR", "IRIS"), OtherKind.EXTERNAL),
+}
+"""Before it, these may be a name or initials."""
+
 WORD = re.compile(r"[^\W_]+")
+DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
+TIME = re.compile(r"[ _T-]([01]\d|2[0-3])([-_.h]?[0-5]\d){1,2}(?![^\W_])")
+OCTOBER = re.compile(r"(?<![a-z\d])\d\d?[ _.-]?oct[ _.-]?\d\d(?!\d)|oct[ _.-]?(\d\d?[ _.,-]+)?(19|20)\d\d(?!\d)")
+OCCASION = re.compile(
+    r"(?<![^\W_])((visit|month|week|year|follow[ _-]?up)[ _-]?\d{1,2}|baseline|follow[ _-]?up|\d\d[ _]?deg)(?![^\W_])",
+    re.IGNORECASE,
+)
+"""Words for a visit or a field, which differ between one patient's files."""
+SHORT_OCCASION = re.compile(r"(?<=[ _-])(v\d\d?|art\d*)(?![^\W_])", re.IGNORECASE)
+"""At the start of a name these may be a patient."""
+SUBJECTS = {
+    *("scan", "image", "img", "picture", "pic", "photo", "export", "file", "capture", "untitled", "copy"),
+    *("fundus", "retina", "macula", "disc", "eye", "ga", "amd", "slo", "oct", "heidelberg", "spectralis"),
+}
+"""Words for what is in a file, and not for whose it is."""
+SEPARATORS = " _-."
 
 
 def facts_in_name(file: str) -> Facts:
-    """The patient is what stands before the eye, and is taken only from a name that has an eye."""
+    """The patient is taken only from a name that has an eye."""
     stem = PurePosixPath(file).stem
-    words = [(word[0].casefold(), word.start()) for word in WORD.finditer(stem)]
-    eye = _only({EYES[word] for word, _ in words if word in EYES})
-    starts = [start for word, start in words if word in EYES or word in MODALITIES]
-    dates = set()
-    for match in DATE.finditer(stem):
-        # Eight digits that open the name may be a patient's number.
-        if match[2] or match.start() or not eye:
-            with suppress(ValueError):
-                dates.add(datetime.date(int(match[1]), int(match[3]), int(match[4])))
-                starts.append(match.start())
+    words = list(WORD.finditer(stem))
+    eye_words = [word for word in words if word[0].casefold() in EYES]
+    if len(eye_words) > 1 and eye_words[0].start() == 0 and eye_words[0][0].casefold() == "og":
+        del eye_words[0]  # initials
+    eye = _only({EYES[word[0].casefold()] for word in eye_words})
+    modality_words = [word for word in words if word[0].casefold() in MODALITIES]
+    dates = _dates(stem, has_eye=eye is not None)
+    no_patient = [*dates, *(word.span() for word in (*modality_words, *eye_words))]
     return Facts(
-        patient=(stem[: min(starts)].strip(" _-.") or None) if eye else None,
+        patient=_patient(stem, no_patient, eye_words[0].start()) if eye else None,
         eye=eye,
-        date=_only(dates),
-        modality=_only({MODALITIES[word] for word, _ in words if word in MODALITIES}),
+        date=_only(set(dates.values())),
+        modality=_only({MODALITIES[word[0].casefold()] for word in modality_words}),
     )
+
+
+def _dates(stem: str, has_eye: bool) -> dict[tuple[int, int], datetime.date]:
+    """By where each stands, with the time of day that follows it."""
+    dates = {}
+    for match in DATE.finditer(stem):
+        year, separator, month, day = match.groups()
+        # Eight digits that open the name may be a patient's number, and so may the digits after a date that does.
+        if separator or match.start() or not has_eye:
+            time = TIME.match(stem, match.end()) if match.start() else None
+            with suppress(ValueError):
+                dates[match.start(), (time or match).end()] = datetime.date(int(year), int(month), int(day))
+    return dates
+
+
+def _patient(stem: str, no_patient: list[tuple[int, int]], eye_at: int) -> str | None:
+    """What stands before the eye and is no other fact or, failing that, an ID after it."""
+    occasions = [match.span() for pattern in (OCCASION, SHORT_OCCASION) for match in pattern.finditer(stem)]
+    for start, end in (*no_patient, *occasions):
+        stem = stem[:start] + "/" * (end - start) + stem[end:]
+    pieces = (piece.strip(SEPARATORS) for piece in stem[:eye_at].split("/"))
+    telling = [piece for piece in pieces if set(WORD.findall(piece.casefold())) - SUBJECTS]
+    if telling:
+        return "_".join(telling)
+    after = [word for word in WORD.findall(stem[eye_at:]) if re.fullmatch(r"[^\W\d]+\d{2,}", word)]
+    return next(filter(is_like_an_id, after), None)
+
+
+def is_like_an_id(name: str) -> bool:
+    """It has a number, and is no counter such as `IMG_0001`."""
+    letters = set(re.findall(r"[^\W\d_]+", name.casefold()))
+    return bool(re.search(r"\d", name)) and not (letters and letters <= SUBJECTS - {"ga", "amd", "eye"})
+
+
+def is_period(name: str) -> bool:
+    """Whether a folder may hold a day's or a year's files, or a visit's."""
+    return bool(DATE.search(name) or OCCASION.search(name) or re.fullmatch(r"(19|20)\d\d([-_.]\d\d)?|[vV]\d\d?", name))
 
 
 def facts_in_folder(name: str) -> Facts | None:
     """What a folder's name says, if it says nothing else; None if it may be a patient's."""
-    rest = DATE.sub(lambda date: "" if date[2] else date[0], name.casefold())
+    rest = DATE.sub(lambda date: "" if date[2] else date[0], OCCASION.sub("", name.casefold()))
     if set(WORD.findall(rest)) - {*EYES, *MODALITIES, "images", "eye"}:
         return None
     return facts_in_name(f"{name}.folder").replace(patient=None)
 
 
-def is_oct_scan(file: str) -> bool:
-    """A cross-section by its name, unless the name also says that it holds a fundus image."""
-    words = set(re.findall(r"[a-z]+", PurePosixPath(file).stem.casefold().replace("b-scan", "bscan")))
-    month = re.search(
-        r"(?<![a-z\d])\d\d?[ _.-]?oct[ _.-]?\d\d(?!\d)|oct[ _.-]?(\d\d?[ _.,-]+)?(19|20)\d\d(?!\d)", file.casefold()
-    )
-    return bool(words & ({"bscan", "bscans"} if month else {"bscan", "bscans", "oct"})) and not words & {
-        *MODALITIES,
-        "slo",
-    }
+def other_kind(file: str) -> OtherKind | None:
+    """What a file's name, or a folder named for nothing else, says that it is instead of a fundus image."""
+    path = PurePosixPath(file)
+    words = words_in(re.sub(r"(?i)b-scan", "bscan", path.stem))
+    lower = [word.casefold() for word in words]
+    if set(lower) & set(MODALITIES):
+        return None
+    eye_at = next((n for n, word in enumerate(lower) if word in EYES), len(words))
+    folders = ["".join(words_in(folder)) for folder in path.parent.parts]
+    kinds = [*map(OTHER_KINDS.get, words + folders), *map(OTHER_KINDS_AFTER_THE_EYE.get, words[eye_at:])]
+    is_oct = {"BSCAN", "BSCANS"} & set(words) or ("OCT" in words and not OCTOBER.search(file.casefold()))
+    return next(filter(None, kinds), OtherKind.OCT if is_oct and "SLO" not in words else None)
 
 
 def _only(values: set[T]) -> T | None:

@@ -31,13 +31,15 @@ def read_hints(path: Path, files: Iterable[str]) -> tuple[dict[str, list[tuple[f
     matched, missing = _by_file(path, ("x", "y", "lesion"), files)
     coordinate = cells.coordinates_like(row.cells.get(axis, "") for _, row in matched for axis in "xy")
     for file, row in matched:
-        x, y = row.need("x", coordinate), row.need("y", coordinate)
+        x, y = (row.need(axis, coordinate) for axis in "xy")
         hints[file].append((x, y, row.need("lesion", cells.yes_or_no)))
     return dict(hints), missing
 
 
 def _by_file(path: Path, columns: tuple[str, ...], files: Iterable[str]) -> tuple[list[tuple[str, Row]], list[str]]:
-    names, matched, missing = FileNames(files), [], []
+    names = FileNames(files)
+    matched = []
+    missing = []
     for row in read_sheet(path, ("file", *columns), {"file": FILE_SPELLINGS, **dict.fromkeys(columns, ())}):
         if file := row.read("file", names.find):
             matched.append((file, row))

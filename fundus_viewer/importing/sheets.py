@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from charset_normalizer import from_bytes
 
@@ -48,11 +48,14 @@ def read_sheet(path: Path, required: Sequence[str], spellings: Mapping[str, Sequ
     """
     limits.check_file(path, limits.SHEET_BYTES)
     names = {_plain(spelling): column for column, others in spellings.items() for spelling in (column, *others)}
-    for table in _workbook(path) if path.suffix.lower() == ".xlsx" else _text_tables(path):
+    is_workbook = path.suffix.lower() == ".xlsx"
+    for table in _workbook(path) if is_workbook else _text_tables(path):
         for line, cells in enumerate(islice(table, HEADER_WITHIN), 1):
             header = [names.get(_plain(cell), "") for cell in cells]
             if set(required) <= set(header):
-                return _rows(path.name, header, enumerate(table, line + 1))
+                # In a workbook, what stands to the right of the columns is a note, and no cell that was split.
+                below = (row[: len(header)] for row in table) if is_workbook else table
+                return _rows(path.name, header, enumerate(below, line + 1))
     raise UserError(f"{path.name} has no header with the columns {', '.join(required)}; add that line.")
 
 
@@ -99,7 +102,13 @@ def _workbook(path: Path) -> Iterator[Iterator[list[str]]]:
     except (zipfile.BadZipFile, KeyError):
         raise UserError(f"{path.name} is not an Excel workbook that can be read; save it again.") from None
     for sheet in book.worksheets:
-        yield ([_shown(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows())
+        yield _worksheet(sheet)
+
+
+def _worksheet(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # the size that a workbook states may be out of date
+    for row in sheet.iter_rows():
+        yield [_shown(cell.value, cell.number_format) for cell in row]
 
 
 def _shown(value: object, number_format: str | None) -> str:

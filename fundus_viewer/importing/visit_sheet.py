@@ -71,7 +71,8 @@ def read_visits(path: Path) -> list[tuple[Row, Facts]]:
 
 def match_visits(path: Path, files: Iterable[str]) -> tuple[dict[str, Facts], list[str]]:
     """The facts of each file that the sheet lists, and the names in it that match no file."""
-    names, missing = FileNames(files), []
+    names = FileNames(files)
+    missing = []
     known: dict[str, Facts] = {}
     for row, facts in read_visits(path):
         name = row.need("file", str)

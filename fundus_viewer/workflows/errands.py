@@ -10,7 +10,8 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.basics import eight_bit
 from fundus_viewer.imaging.display import as_rgb, fitted
 from fundus_viewer.imaging.field import BAR_ROWS, export_side
-from fundus_viewer.importing.folders import Problem, Settled, find_input
+from fundus_viewer.importing.folders import Problem, find_input
+from fundus_viewer.importing.settling import Settled
 from fundus_viewer.learning.training import Training
 from fundus_viewer.methods.registry import find_method
 from fundus_viewer.progress import Progress, each, part

@@ -1,6 +1,5 @@
 """Bring images into a study."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,17 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fundus_viewer.arrays import Pixels
-from fundus_viewer.errors import UserError, explain
+from fundus_viewer.errors import UserError
 from fundus_viewer.execution.threads import in_threads
-from fundus_viewer.imaging.field import read_mark
-from fundus_viewer.importing.folders import Input, Problem, Settled, find_input
-from fundus_viewer.importing.readers import read_images
-from fundus_viewer.progress import Progress, each, silent
-from fundus_viewer.study.files import hash_of
+from fundus_viewer.importing import reading
+from fundus_viewer.importing.folders import Input, Problem, find_input
+from fundus_viewer.importing.settling import Settled
+from fundus_viewer.progress import Progress, silent
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import Facts, Scale, Visit
+from fundus_viewer.study.records import Facts, Visit
 from fundus_viewer.study.store import Study, is_study
-from fundus_viewer.study.terms import Modality, ScaleSource, Status
+from fundus_viewer.study.terms import Status
 from fundus_viewer.workflows import placing
 
 NO_MODALITY = (
@@ -49,52 +47,13 @@ def read_input(
 ) -> Iterator[Found | Problem]:
     """Every image with its facts, or why a file has none. Files that the study holds are not read again."""
 
-    def remembered(file: str) -> tuple[str, list[Visit]]:
-        where = "file = ?1 OR file > ?1 || '#' AND file < ?1 || '$' ORDER BY id"
-        return file, study.database.select(Visit, where, file) if study else []
-
-    def read(file_and_visits: tuple[str, list[Visit]]) -> list[Found | Problem]:
-        file, earlier = file_and_visits
-        try:
-            stamp = _stamp(source.root / file)
-            images: list[tuple[Visit, Pixels | None]] = [(visit, None) for visit in earlier if visit.stamp == stamp]
-            if not images or len(images) != images[0][0].pages:
-                pages = read_images(source.root / file)
-                images = [
-                    (
-                        _unplaced(file if n == 1 else f"{file}#{n}", pixels, header).replace(
-                            stamp=stamp, pages=len(pages)
-                        ),
-                        pixels,
-                    )
-                    for n, (pixels, header) in enumerate(pages, 1)
-                ]
-        except (UserError, OSError) as error:
-            return [Problem(file, explain(error))]
-        return [
-            Found(visit, source.settle(file, n, visit.header, visit.seen, typed), pixels)
-            for n, (visit, pixels) in enumerate(images, 1)
-        ]
-
-    yield from source.problems
-    for outcomes in in_threads(read, map(remembered, each(source.files, progress, "Reading images"))):
-        yield from outcomes
-
-
-def _stamp(path: Path) -> str:
-    """Size and time are not enough: two patients' uncompressed exports can share both, and their name."""
-    status = path.stat()
-    return hashlib.sha256(
-        repr((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
-    ).hexdigest()[:24]
-
-
-def _unplaced(file: str, pixels: Pixels, header: Facts) -> Visit:
-    seen = Facts(
-        modality=Modality.CFP if pixels.ndim == 3 else None,
-        scale=Scale.square(read_mark(pixels), ScaleSource.MARK),
-    )
-    return Visit(series=0, file=file, pixels=hash_of(pixels), shape=pixels.shape[:2], header=header, seen=seen)
+    for found in reading.read_input(source, typed, lambda stamp: None, None, progress):
+        if isinstance(found, reading.Found):
+            visit = Visit(series=0, file=found.file, pixels=found.hash, shape=found.shape, stamp=found.stamp)
+            visit = visit.replace(header=found.header, seen=found.seen)
+            yield Found(visit, Settled(found.facts, found.origins, found.flags), found.pixels)
+        elif isinstance(found, Problem):
+            yield found
 
 
 def import_images(
