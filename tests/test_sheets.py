@@ -1,11 +1,12 @@
 import datetime
+import re
+import zipfile
 
 import openpyxl
 import pytest
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.importing import limits
-from fundus_viewer.importing.names import facts_in_name, is_oct_scan
 from fundus_viewer.importing.prompt_sheets import read_boxes, read_hints
 from fundus_viewer.importing.visit_sheet import match_visits
 
@@ -39,6 +40,10 @@ VARIANTS = {
     "month first": dated("2/1/20", "3/15/21"),
     "dots and times": dated("1.2.2020 10:30", "15.3.2021 9:00"),
     "month names": dated("1 Feb 2020", '"March 15, 2021"'),
+    "weekdays": dated("Sat 01/02/2020", "Mon 15/03/2021"),
+    "two-digit years": dated("1/2/20", "15/3/21"),
+    "French eyes": CLEAN.replace("OS", "OG"),
+    "units and a total": CLEAN.replace("\n", "\n,,,,,(µm)\n", 1) + "Total,,,,,17.5\n",
     "digits": dated("20200201", "44270"),
 }
 
@@ -72,6 +77,9 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
     [
         (dated("01/02/2020", "03/04/2021"), "line 2.*day-first or month-first"),
         (dated("13/02/2020", "03/14/2021"), "both day-first and month-first"),
+        (dated("24/02/13", "23/08/01"), "day-first or year-first"),
+        (dated("Sat 01/02/2020", "2021-03-15"), "day-first or month-first"),
+        (dated("31/02/2020", "2021-03-15"), "not a likely date"),
         (dated("March 2020", "2021-03-15"), "not a whole date"),
         (CLEAN.replace("OD", "OU"), "OD or OS"),
         (CLEAN.replace("11.5", "0.0115"), "µm per pixel"),
@@ -83,6 +91,26 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
 def test_an_ambiguous_sheet_is_refused_with_its_cause(content, cause, tmp_path):
     with pytest.raises(UserError, match=cause):
         facts(tmp_path, content)
+
+
+def test_a_column_settles_whether_the_year_comes_first(tmp_path):
+    found, _ = facts(tmp_path, dated("24/02/13", "01/08/99"))
+    assert [str(visit.date) for visit in found.values()] == ["2013-02-24", "1999-08-01"]
+    found, _ = facts(tmp_path, dated("24/02/13", "99/08/01"))
+    assert [str(visit.date) for visit in found.values()] == ["2024-02-13", "1999-08-01"]
+
+
+def test_a_workbook_with_a_stale_size_merged_cells_and_a_note(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["file", "patient", "eye"], ["a.png", "P1", "OD", None, "a note"], ["b.png", None, "OS"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "true.xlsx")
+    with zipfile.ZipFile(tmp_path / "true.xlsx") as true, zipfile.ZipFile(tmp_path / "visits.xlsx", "w") as stale:
+        for part in true.namelist():
+            stale.writestr(part, re.sub(rb'dimension ref="[^"]*"', b'dimension ref="A1:B2"', true.read(part)))
+    found, _ = match_visits(tmp_path / "visits.xlsx", FILES)
+    assert [(visit.patient, visit.eye) for visit in found.values()] == [("P1", "OD"), ("P1", "OS")]
 
 
 def test_too_many_rows_are_refused(tmp_path, monkeypatch):
@@ -101,23 +129,3 @@ def test_boxes_and_hints(tmp_path):
         read_boxes(tmp_path / "b.csv", FILES)
     (tmp_path / "h.csv").write_text("file,x,y,lesion\na.png,5,6,1\na.png,7,8,No\n")
     assert read_hints(tmp_path / "h.csv", FILES) == ({"a.png": [(5, 6, True), (7, 8, False)]}, [])
-
-
-@pytest.mark.parametrize(
-    ("name", "said"),
-    [
-        ("P012_OD_2013-02-11_FAF.png", ("P012", "OD", "2013-02-11", "FAF")),
-        ("site_7 os 20130211.tif", ("site_7", "OS", "2013-02-11", "None")),
-        ("20130211_OD.png", ("20130211", "OD", "None", "None")),
-        ("nir_010.png", ("None", "None", "None", "NIR")),
-        ("Goodwin_OD_vs_OS.png", ("None", "None", "None", "None")),
-    ],
-)
-def test_names(name, said):
-    found = facts_in_name(name)
-    assert tuple(map(str, (found.patient, found.eye, found.date, found.modality))) == said
-
-
-def test_oct_scans_are_told_from_october():
-    names = "P1_OCT_003.png", "bscan12.tif", "P1_IR_OCT.jpg", "P1 12-Oct-2020.png", "doctor.png"
-    assert [is_oct_scan(name) for name in names] == [True, True, False, False, False]

@@ -24,6 +24,7 @@ MARK_THICKEST_PX = 3
 MARK_INSET_PX = 24
 
 BAR_BLACK = 16
+BORDER_ROWS = (5, 60)
 WIDE = 1.5
 """An export with a second image beside the first is at least this many times as wide as that."""
 SEAM_REACH = 12
@@ -115,8 +116,10 @@ def export_side(image: Array) -> int | None:
     side = rows - BAR_ROWS
     if side > BAR_ROWS and (columns == side or columns >= WIDE * side):
         bar = np.median(image[side:, :side])
-        just_above = np.median(image[side - 5 : side, :side])
-        if bar < BAR_BLACK and (columns == side or just_above > bar + 4):
+        # The image's last rows may be a black border. A round photograph has no straight edge at all.
+        is_lit_above = max(np.median(image[side - reach : side, :side]) for reach in BORDER_ROWS) > bar + 4
+        has_straight_edge = np.percentile(image[side + 1 : side + 4, :side], 90) < BAR_BLACK
+        if bar < BAR_BLACK and (columns == side or (is_lit_above and has_straight_edge)):
             return int(side)
     if columns >= WIDE * rows:
         around_seam = image[::4, rows - SEAM_REACH : rows + SEAM_REACH].astype(np.int16)

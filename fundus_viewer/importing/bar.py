@@ -25,18 +25,19 @@ from fundus_viewer.study.terms import Eye
 VIEWS = ((1.0, 4), (1.3, 2), (0.85, 6), (1.15, 7))
 """The stretches and margins with which a line is shown to the recogniser, until two readings agree."""
 
+# The recogniser puts spaces anywhere, so these are for a line without any. It also confuses commas and stops.
 DATE = (
-    r"\d{1,4} ?[./-] ?\d{1,2} ?[./-] ?(?:\d{4}|\d{1,2})"
-    r"|\d{1,2}[ ./-]*[A-Z]{3,9}[ ./-]*\d{4}"
-    r"|[A-Z]{3,9} ?\d{1,2}, ?\d{4}"
+    r"\d{1,4}[.,/-]\d{1,2}[.,/-](?:\d{4}|\d{1,2})"
+    r"|\d{1,2}[./-]?[A-Z]{3,9}[./-]?\d{4}"
+    r"|[A-Z]{3,9}\d{1,2},\d{4}"
 )
-TIME = r"\d{1,2}:\d\d(?::\d\d)? ?(?:[AP]M)?"
-EYE = r"[O0] ?[DSG5]"
+TIME = r"\d{1,2}:\d\d(?::\d\d)?(?:[AP]M)?"
+EYE = r"(?:O|(?<!\d)0)[DSG5]"
 VISIT_LINES = (
-    re.compile(rf"(?P<date>{DATE})[.,;: ]*(?:{TIME})?[.,;: ]*(?P<eye>{EYE})?(?:[.,;: ]*#.*|[.,; ]*)"),
-    re.compile(rf"(?P<eye>{EYE})[.,;: ]*(?P<date>{DATE})?"),
+    re.compile(rf"(?P<date>{DATE})[.,;:]*(?:{TIME})?[.,;:]*(?P<eye>{EYE})?[.,;:]*(?:#.*)?"),
+    re.compile(rf"(?P<eye>{EYE})[.,;:]*(?P<date>{DATE})?"),
 )
-DEGREES = re.compile(r"(?<![\d:.])(\d{2,3}) ?°")
+DEGREES = re.compile(r"(?<![\d:.])([1-9]\d{1,2}) ?[°*\"]")
 NEXT_IMAGE = re.compile(r"[&+]|(?<=[A-Z])8(?=[A-Z]{2})")
 """What stands between the kinds of images that were taken together. An ampersand may be read as 8."""
 
@@ -99,7 +100,8 @@ def _agreed(line: Array) -> dict[str, object]:
     for fact in {fact for reading in readings for fact in reading}:
         values = [reading[fact] for reading in readings if fact in reading]
         commonest = max(values, key=values.count)
-        if values.count(commonest) >= (2 if values.count(commonest) == len(values) else 3):
+        votes = values.count(commonest)
+        if votes >= (2 if votes == len(values) else 3):
             agreed[fact] = commonest
     return agreed
 
@@ -108,8 +110,9 @@ def parse_line(text: str) -> dict[str, object]:
     """The fields of `Bar` that a line gives."""
     text = normalize("NFKC", re.sub("[º˚]", "°", text)).upper().strip()
     text = re.sub(r"[–—−]", "-", text)
+    text = text.replace("0CT", "OCT")
     for pattern in VISIT_LINES:
-        if match := pattern.fullmatch(text):
+        if match := pattern.fullmatch(re.sub(r" (?!0[DS])", "", text).replace(" ", ",")):
             return _known(dates=_dates(match["date"] or ""), eye=_eye(match["eye"] or ""))
     first_words = [_first_word(part) for part in NEXT_IMAGE.split(text)]
     kinds = tuple(KINDS[word] for word in first_words if word in KINDS)
@@ -124,7 +127,7 @@ def _known(**fields: object) -> dict[str, object]:
 
 
 def _dates(text: str) -> dict[Order, datetime.date]:
-    text = re.sub(r" ?([./-]) ?", r"\1", text)
+    text = text.replace(",", " " if text[:1].isalpha() else ".")
     if dates.NUMERIC.fullmatch(text):
         return dates.readings(text)
     if re.match(r"\d{4}", text) or re.search("[A-Z]", text):  # the year is first, or the month has its name
@@ -138,7 +141,9 @@ def _eye(text: str) -> Eye | None:
 
 
 def _first_word(text: str) -> str:
-    """With the letters put right that look like others: no kind starts with L, 1 or 0."""
+    """With an I for the signs that look like one, and without spaces inside the name of a kind."""
     text = re.sub(r"^[L1|](?=R|CG)", "I", text.strip())
-    words = words_in(re.sub(r"^0(?=CT)", "O", text))
-    return words[0] if words and text[:1].isalnum() else ""
+    joined = re.split("[^A-Z]", text.replace(" ", ""))[0]
+    if joined in KINDS or not joined:
+        return joined
+    return words_in(text)[0]

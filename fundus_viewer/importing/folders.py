@@ -89,6 +89,9 @@ def find_input(path: Path) -> Input:
     sheets = [file for file in everything if file.name.casefold() in visit_sheet.NAMES]
     for sheet in sorted(sheets, key=lambda sheet: len(sheet.parts)):
         _apply_sheet(found, sheet, neighbours)
+    for file in everything:
+        if file.name.casefold() in visit_sheet.OTHER_NAMES and file.parent not in {sheet.parent for sheet in sheets}:
+            found.skipped.append(Skipped(found.name_of(file), "The sheet was not read; save it as visits.xlsx."))
     _read_names(found)
     return found
 
@@ -162,10 +165,11 @@ def _read_names(found: Input) -> None:
         patient = patient_folder.name if namesakes[patient_folder.name] == 1 else str(patient_folder)
         found.facts_by_folder[folder] = facts.replace(patient=patient if patient_folder.name else _root_name(found))
     found.name_facts = {file: names.facts_in_name(file) for file in found.files}
-    labels = _labels({file: said[PurePosixPath(file).parent][0] for file in found.files}, found.name_facts)
-    for file, facts in found.name_facts.items():
-        if facts.patient in labels:
-            found.name_facts[file] = facts.replace(patient=None)
+    patient_folders = {file: said[PurePosixPath(file).parent][0] for file in found.files}
+    labelled = _labelled_folders(patient_folders, found.name_facts)
+    for file, folder in patient_folders.items():
+        if folder in labelled:
+            found.name_facts[file] = found.name_facts[file].replace(patient=None)
 
 
 def _root_name(found: Input) -> str:
@@ -181,19 +185,15 @@ def _patient_folder(folder: PurePosixPath) -> tuple[PurePosixPath, Facts]:
     return folder, facts
 
 
-def _labels(patient_folders: dict[str, PurePosixPath], name_facts: dict[str, Facts]) -> set[str]:
-    """The words that are no patients, since the files of several patients' folders are all called by them."""
+def _labelled_folders(patient_folders: dict[str, PurePosixPath], name_facts: dict[str, Facts]) -> set[PurePosixPath]:
+    """The patients' folders whose files have only a label before the eye, which shows in that others share it."""
     named_in = defaultdict(set)
     for file, folder in patient_folders.items():
         if (patient := name_facts[file].patient) and folder.name and not names.is_period(folder.name):
             named_in[folder].add(patient)
     folders_of = defaultdict(set)
     for folder, patients in named_in.items():
-        if not any(map(names.is_like_an_id, patients)) and (len(patients) == 1 or names.is_like_an_id(folder.name)):
+        if names.may_be_labels(patients, folder.name):
             for patient in patients:
                 folders_of[patient].add(folder)
-    return {
-        patient
-        for patient, folders in folders_of.items()
-        if len(folders) > 1 and not any(patient.casefold() in folder.name.casefold() for folder in folders)
-    }
+    return {folder for folders in folders_of.values() if len(folders) > 1 for folder in folders}

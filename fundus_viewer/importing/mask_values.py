@@ -43,7 +43,7 @@ def _painted(image: Array) -> Array:
     alpha = image[..., -1]
     shown = alpha > alpha.max() / 2
     if (colours[shown] == colours[shown][0]).all():
-        return shown.view(np.uint8)
+        return np.asarray(shown, np.uint8)
     return np.asarray(np.atleast_3d(colours) * shown[..., None])
 
 

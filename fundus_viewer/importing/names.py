@@ -38,9 +38,20 @@ OCCASION = re.compile(
 """Words for a visit or a field, which differ between one patient's files."""
 SHORT_OCCASION = re.compile(r"(?<=[ _-])(v\d\d?|art\d*)(?![^\W_])", re.IGNORECASE)
 """At the start of a name these may be a patient."""
-SUBJECTS = {
-    *("scan", "image", "img", "picture", "pic", "photo", "export", "file", "capture", "untitled", "copy"),
-    *("fundus", "retina", "macula", "disc", "eye", "ga", "amd", "slo", "oct", "heidelberg", "spectralis"),
+PERIOD = re.compile(r"(19|20)\d\d([-_.]\d\d)?|v\d\d?|(batch|export|day|session)[ _-]?\d*", re.IGNORECASE)
+COUNTED = {"scan", "image", "img", "picture", "pic", "photo", "export", "file", "capture", "untitled", "copy", "dsc"}
+SUBJECTS = COUNTED | {
+    "fundus",
+    "retina",
+    "macula",
+    "disc",
+    "eye",
+    "ga",
+    "amd",
+    "slo",
+    "oct",
+    "heidelberg",
+    "spectralis",
 }
 """Words for what is in a file, and not for whose it is."""
 SEPARATORS = " _-."
@@ -88,18 +99,32 @@ def _patient(stem: str, no_patient: list[tuple[int, int]], eye_at: int) -> str |
     if telling:
         return "_".join(telling)
     after = [word for word in WORD.findall(stem[eye_at:]) if re.fullmatch(r"[^\W\d]+\d{2,}", word)]
-    return next(filter(is_like_an_id, after), None)
+    return next(filter(_is_like_an_id, after), None)
 
 
-def is_like_an_id(name: str) -> bool:
-    """It has a number, and is no counter such as `IMG_0001`."""
+def may_be_labels(patients: set[str], folder: str) -> bool:
+    """Whether what the names in a folder give as patients may only label the files of that folder's patient."""
+    if all(map(_is_counter, patients)):
+        return True
+    patient, *others = patients
+    if others or patient.casefold() in folder.casefold():
+        return False
+    return _is_like_an_id(folder) or not _is_like_an_id(patient)
+
+
+def _is_counter(name: str) -> bool:
+    """Such as `IMG_0001` or `2`."""
     letters = set(re.findall(r"[^\W\d_]+", name.casefold()))
-    return bool(re.search(r"\d", name)) and not (letters and letters <= SUBJECTS - {"ga", "amd", "eye"})
+    return letters <= COUNTED if letters else len(name) <= 2
+
+
+def _is_like_an_id(name: str) -> bool:
+    return bool(re.search(r"\d", name)) and not _is_counter(name)
 
 
 def is_period(name: str) -> bool:
-    """Whether a folder may hold a day's or a year's files, or a visit's."""
-    return bool(DATE.search(name) or OCCASION.search(name) or re.fullmatch(r"(19|20)\d\d([-_.]\d\d)?|[vV]\d\d?", name))
+    """Whether a folder may hold the files of a visit, a day, a year or one export."""
+    return bool(DATE.search(name) or OCCASION.search(name) or PERIOD.fullmatch(name))
 
 
 def facts_in_folder(name: str) -> Facts | None:

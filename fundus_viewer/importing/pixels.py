@@ -43,8 +43,8 @@ def without_alpha(image: Array) -> Array:
 
 
 def inverted(image: Array, bits: int | None = None) -> Array:
-    """For an image whose lowest value is white. Signed and real numbers have no fixed black, so the darkest is."""
-    if image.dtype.kind == "u":
+    """For an image whose lowest value is white. Other types than these two have no fixed black, so the darkest is."""
+    if image.dtype in (np.uint8, np.uint16):
         black = 2 ** (bits or 8 * image.itemsize) - 1
         return np.asarray(black - np.minimum(image, black))
     values = image.astype(np.float64)

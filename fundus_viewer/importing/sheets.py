@@ -5,11 +5,13 @@ import datetime
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
+from xml.etree import ElementTree
 
 from charset_normalizer import from_bytes
 
@@ -18,6 +20,7 @@ from fundus_viewer.importing import limits
 
 T = TypeVar("T")
 HEADER_WITHIN = 30
+TOTALS = {"total", "totals", "sum"}
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,19 @@ def read_sheet(path: Path, required: Sequence[str], spellings: Mapping[str, Sequ
             if set(required) <= set(header):
                 # In a workbook, what stands to the right of the columns is a note, and no cell that was split.
                 below = (row[: len(header)] for row in table) if is_workbook else table
-                return _rows(path.name, header, enumerate(below, line + 1))
+                rows = _rows(path.name, header, enumerate(below, line + 1))
+                return _without_units_and_total(rows, required[0])
     raise UserError(f"{path.name} has no header with the columns {', '.join(required)}; add that line.")
+
+
+def _without_units_and_total(rows: list[Row], key: str) -> list[Row]:
+    if rows and all(
+        re.fullmatch(r"|[-–]|[(\[].*[)\]]|[µμu]m(/px)?|px|pixels", cell) for cell in rows[0].cells.values()
+    ):
+        rows = rows[1:]
+    if rows and _plain(rows[-1].cells.get(key, "")) in TOTALS:
+        rows = rows[:-1]
+    return rows
 
 
 def _plain(name: str) -> str:
@@ -97,18 +111,40 @@ def _split(sheet: str, text: str, separator: str) -> Iterator[list[str]]:
 def _workbook(path: Path) -> Iterator[Iterator[list[str]]]:
     import openpyxl  # slow to import, and seldom needed
 
+    content = io.BytesIO(path.read_bytes())
     try:
-        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError):
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
         raise UserError(f"{path.name} is not an Excel workbook that can be read; save it again.") from None
     for sheet in book.worksheets:
         yield _worksheet(sheet)
 
 
 def _worksheet(sheet: Any) -> Iterator[list[str]]:
+    """A cell that is merged over several rows counts in each."""
     sheet.reset_dimensions()  # the size that a workbook states may be out of date
-    for row in sheet.iter_rows():
-        yield [_shown(cell.value, cell.number_format) for cell in row]
+    merges = _merges_by_first_row(sheet)
+    carried: dict[int, tuple[str, int]] = {}
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        texts = {column: _shown(cell.value, cell.number_format) for column, cell in enumerate(row, 1)}
+        for merge in merges.get(number, ()):
+            carried[merge.min_col] = texts.get(merge.min_col, ""), merge.max_row
+        texts |= {column: text for column, (text, last_row) in carried.items() if number <= last_row}
+        yield [texts.get(column, "") for column in range(1, max(texts, default=0) + 1)]
+
+
+def _merges_by_first_row(sheet: Any) -> dict[int, list[Any]]:
+    """openpyxl gives them only with the whole workbook in memory."""
+    from openpyxl.worksheet.cell_range import CellRange
+
+    merges = defaultdict(list)
+    with sheet._get_source() as source:
+        for _, element in ElementTree.iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                merge = CellRange(element.attrib["ref"])
+                merges[merge.min_row].append(merge)
+            element.clear()
+    return merges
 
 
 def _shown(value: object, number_format: str | None) -> str:

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
@@ -66,6 +67,8 @@ def _read_page(page: Any, file_bytes: int) -> Page:
         return Page((light[..., :3] * light[..., 3:4] // np.iinfo(image.dtype).max).astype(image.dtype))
     if page.photometric in (*GREY, PHOTOMETRIC.RGB) or page.compression in JPEG:
         return Page(image)
+    if page.photometric == PHOTOMETRIC.YCBCR:
+        return Page(cv2.cvtColor(image[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))
     raise PassedOver("The TIFF file stores its colours in a way that cannot be read; export it as grey or RGB.")
 
 

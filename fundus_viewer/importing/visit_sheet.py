@@ -13,6 +13,8 @@ from fundus_viewer.study.records import Facts, Scale
 from fundus_viewer.study.terms import ScaleSource
 
 NAMES = ("visits.csv", "visits.xlsx")
+OTHER_NAMES = ("visits.xls", "visits.ods", "visits.numbers", "visits.csv.txt", "visits.csv.csv", "visits.xlsx.xlsx")
+"""Sheets that were meant to be read, and are not."""
 FILE_SPELLINGS = ("filename", "image", "path")
 SPELLINGS = {
     "file": FILE_SPELLINGS,
