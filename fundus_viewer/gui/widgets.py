@@ -1,6 +1,6 @@
 """The window's look, and the small pieces that every panel is built from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +14,9 @@ from PySide6.QtWidgets import (
     QDialogButtonBox,
     QFrame,
     QHBoxLayout,
+    QHeaderView,
+    QTableWidget,
+    QTableWidgetItem,
     QLabel,
     QLayout,
     QPushButton,
@@ -136,6 +139,20 @@ def scrolling(widget: QWidget) -> QScrollArea:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidget(widget)
     return area
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> QTableWidget:
+    widget = QTableWidget(len(rows), len(header))
+    widget.setHorizontalHeaderLabels(list(header))
+    widget.verticalHeader().hide()
+    widget.verticalHeader().setDefaultSectionSize(22)
+    widget.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+    widget.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+    widget.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
+    for n, cells in enumerate(rows):
+        for place, text in enumerate(cells):
+            widget.setItem(n, place, QTableWidgetItem(text))
+    return widget
 
 
 def pixmap(image: Array) -> QPixmap:

@@ -79,9 +79,13 @@ def date_colours(shares: Sequence[float]) -> Array:
     return np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[:, 0, ::-1] / 255)
 
 
+def circle_line(radius: float) -> Array:
+    angles = np.linspace(0, 2 * np.pi, 73)
+    return radius * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
 def etdrs_lines(radii: Sequence[float]) -> list[Array]:
     """Three circles and four spokes around (0, 0), in the units of the radii."""
-    angles = np.linspace(0, 2 * np.pi, 73)
-    circles = [radius * np.column_stack([np.cos(angles), np.sin(angles)]) for radius in radii]
+    circles = [circle_line(radius) for radius in radii]
     spokes = [np.outer((radii[0], radii[-1]), (x, y)) / np.sqrt(2) for x in (-1, 1) for y in (-1, 1)]
     return circles + spokes

@@ -12,15 +12,13 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from fundus_viewer.imaging.display import date_colours, etdrs_lines
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM
-from fundus_viewer.measures.series import ABOUT_THE_SERIES, SeriesResult, VisitResult
+from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.reports import words
 from fundus_viewer.reports.pages import ALERT, BLUE, FAINT, MARGIN, RIGHT, RULE, Document, document
 from fundus_viewer.reports.pictures import Picture, Pictures
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import move
-from fundus_viewer.study.records import Patient
 
-SAID_WITH_THE_SCALE = (Flag.SCALE_FROM_MARK, Flag.SCALE_ESTIMATED)
 COLUMN = (RIGHT - MARGIN) / 3
 
 
@@ -28,7 +26,7 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]], times: bool = True) ->
     """Several eyes get a page of summary first. Without `times`, it does not say when anything was signed."""
     with document() as pdf:
         if len(eyes) > 1:
-            pdf.title = _who(eyes[0][0].patient)
+            pdf.title = words.patient_name(eyes[0][0].patient)
             pdf.subtitle = "Geographic atrophy: all eyes and kinds of image"
             pdf.draft = not all(result.signed for result, _ in eyes)
             pdf.new_page()
@@ -36,7 +34,7 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]], times: bool = True) ->
                 pdf.heading(words.eye_name(result.series).capitalize(), room=25)
                 _answers(pdf, result)
         for result, pictures in eyes:
-            pdf.title = _who(result.patient)
+            pdf.title = words.patient_name(result.patient)
             pdf.subtitle = f"Geographic atrophy: {words.eye_name(result.series)}"
             pdf.draft = not result.signed
             _first_page(pdf, result, pictures)
@@ -47,11 +45,6 @@ def report(eyes: Sequence[tuple[SeriesResult, Pictures]], times: bool = True) ->
             _measures(pdf, result)
             _notes(pdf, result)
         return pdf.to_bytes()
-
-
-def _who(patient: Patient) -> str:
-    born = patient.birth_date and f"born {words.day(patient.birth_date)}"
-    return ", ".join(filter(None, (patient.code, patient.name, born)))
 
 
 def _answers(pdf: Document, result: SeriesResult) -> None:
@@ -188,7 +181,7 @@ def _provenance(pdf: Document, result: SeriesResult, times: bool) -> None:
     signatures = [f"{name}, {words.day(time.date())} at {time:%H:%M}" if times else name for name, time in signers.items()]
     unsigned = sum(not one.finished for one in result.visits)
     warned = sum(bool(one.warnings) for one in result.visits)
-    general = [flag.text for flag in result.flags if flag in ABOUT_THE_SERIES and flag not in SAID_WITH_THE_SCALE]
+    general = words.general_notes(result.flags)
     pdf.entry("Scale", words.series_scale(result))
     pdf.entry("Method", "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader")
     pdf.entry("Signed by", "; ".join(signatures + [f"{words.counted(unsigned, 'visit')} not signed"] * bool(unsigned)))

@@ -1,13 +1,14 @@
 """Results as the window and the report say them."""
 
 import datetime
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from fundus_viewer.measures.growth import Rate
 from fundus_viewer.measures.lesion import ETDRS_FIELDS
-from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.measures.series import ABOUT_THE_SERIES, SeriesResult, VisitResult
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import Scale, Series
+from fundus_viewer.study.records import Patient, Scale, Series
 from fundus_viewer.study.terms import FoveaSource, Modality, ScaleSource
 
 DISCLAIMER = "Research software, not a medical device."
@@ -66,6 +67,17 @@ def visit_name(series: SeriesResult, one: VisitResult) -> str:
     if one.visit.date:
         return day(one.visit.date)
     return f"Image {[other.visit.id for other in series.visits].index(one.visit.id) + 1}"
+
+
+def patient_name(patient: Patient) -> str:
+    born = patient.birth_date and f"born {day(patient.birth_date)}"
+    return ", ".join(filter(None, (patient.code, patient.name, born)))
+
+
+def general_notes(flags: Iterable[Flag]) -> list[str]:
+    """What holds for a whole series. Where the scale comes from is said with the scale."""
+    with_the_scale = Flag.SCALE_FROM_MARK, Flag.SCALE_ESTIMATED
+    return [flag.text for flag in flags if flag in ABOUT_THE_SERIES and flag not in with_the_scale]
 
 
 def eye_name(series: Series) -> str:

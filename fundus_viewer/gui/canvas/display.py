@@ -9,11 +9,12 @@ from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.gui.canvas.view import Canvas, Colour, colour_table
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.state.image_cache import Loaded
-from fundus_viewer.imaging.display import borders, date_colours, etdrs_lines, onset_map, outline_colours
-from fundus_viewer.measures.lesion import ETDRS_RADII_MM, counted, to_reference
+from fundus_viewer.imaging.display import borders, circle_line, date_colours, etdrs_lines, onset_map, outline_colours
+from fundus_viewer.measures.lesion import ETDRS_RADII_MM
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.terms import Modality
-from fundus_viewer.workflows import editing, outlining
+from fundus_viewer.workflows.analysis.outlines import doubt_map, lesion_probability
+from fundus_viewer.workflows.review.corrections import carried
 
 
 class Layer(StrEnum):
@@ -92,30 +93,35 @@ class Display:
         canvas.classes.colormap = colour_table({n + 1: _colour(class_rgb(n), 1) for n in range(100)})
 
     def fit(self) -> None:
-        field = self.session.shelf.loaded(self.session.visit, self.session.series.modality).scan.field
+        field = self.session.images.loaded(self.session.visit, self.session.series.modality).scan.field
         self.refresh()
         self.canvas.look_at(field.centre, field.shape)
 
     def refresh(self, one: VisitResult | None = None) -> None:
         """Show the visit in view or, for flicker, another."""
-        session, canvas = self.session, self.canvas
+        session = self.session
+        canvas = self.canvas
         one = one or session.current
-        if self._covered is not session.result:
-            if self._covered is None or self._covered.series.modality is not session.series.modality:
+        before = self._covered
+        if before is not session.result:
+            if before is None or before.series.modality is not session.series.modality:
                 canvas.lesion.colormap = colour_table(inks_for(session.series.modality))
-            self._covered, self._onset = session.result, None
-            canvas.cover([each.visit for each in session.result.visits])
-        loaded = session.shelf.loaded(one.visit, session.series.modality)
-        canvas.show_image(one.visit, loaded.scan.pixels, self._limits(loaded))
+            self._covered = session.result
+            self._onset = None
+            canvas.cover(session.result.visits)
+            if before and before.reference.visit.id != session.result.reference.visit.id:
+                self.fit()  # the canvas's world is the reference's pixels
+        loaded = session.images.loaded(one.visit, session.series.modality)
+        canvas.show_image(one, loaded.scan.pixels, self._limits(loaded))
         layers = set() if self.hidden else {Layer.LANDMARKS} if self.discs_only else self.layers
         canvas.show(canvas.lesion, self._inked(one, layers) if layers else None)
-        classes = session.classes_of(one.visit) if Layer.CLASSES in layers else None
+        classes = session.classes_of(one) if Layer.CLASSES in layers else None
         canvas.show(canvas.classes, None if classes is None else classes + np.uint8(1))
         probability = self._probability(one) if Layer.DOUBT in layers else None
         if probability is None:
             canvas.show(canvas.doubt, None)
         else:
-            doubt = cv2.convertScaleAbs(outlining.doubt_map(probability), alpha=255)
+            doubt = cv2.convertScaleAbs(doubt_map(probability), alpha=255)
             canvas.show(canvas.doubt, doubt, loaded.scan.field.to_file(doubt.shape))
         self._show_onset(one, Layer.ONSET in layers)
         canvas.draw(canvas.guides, self._guides(one, set() if self.discs_only else layers))
@@ -127,72 +133,74 @@ class Display:
         return usual + (low - usual - shift) / self.contrast, usual + (high - usual - shift) / self.contrast
 
     def _probability(self, one: VisitResult) -> Array | None:
-        evidence = self.session.shelf.evidence(one.visit, one.reading and one.reading.run)
-        return (
-            None
-            if evidence is None or one.reading is None
-            else outlining.lesion_probability(evidence, one.reading.classes)
-        )
+        answered = self.session.answered(one)
+        planes = self.session.images.planes(answered)
+        classes = answered.outline and answered.outline.classes
+        if planes is None or (len(planes) > 1 and not classes):
+            return None
+        return lesion_probability(planes, classes if len(planes) > 1 else None)
 
     def _inked(self, one: VisitResult, layers: set[Layer]) -> Array:
         """Borders are drawn here: napari's own contours are thirty times slower."""
-        session, ink = self.session, np.zeros(one.visit.shape, np.uint8)
+        session = self.session
+        ink = np.zeros(one.visit.shape, np.uint8)
         width = self.canvas.line_width
 
         def trace(lines: list[Array], colour: Ink) -> None:
             cv2.polylines(ink, [np.rint(line).astype(np.int32) for line in lines], True, (int(colour),), width)
 
-        outline = self.preview if self.preview is not None and one is session.current else session.outline_of(one)
-        lesion = counted(outline, one.reading.frame) if one.reading else outline
+        preview = self.preview if one is session.current else None
+        outline = one.mask() if preview is None or session.look else preview
+        lesion = one.frame.counted(outline) if one.frame else outline
         if Layer.OUTLINE in layers:
             np.copyto(ink, lesion)
             if lesion is not outline:
-                ink[outline > lesion] = Ink.APART
+                ink[outline & ~lesion] = Ink.APART
         since = session.result.visits[min(self.since, len(session.result.visits) - 1)]
-        if Layer.NEW in layers and one.visit.transform is not None and since.visit.transform is not None:
-            ink[lesion > editing.carried(session.outline_of(since), since.visit, one.visit)] = Ink.NEW
+        if Layer.NEW in layers and since.version and one.transform is not None and since.transform is not None:
+            ink[lesion & ~carried(since, one)] = Ink.NEW
         if Layer.GHOST in layers and (previous := session.previous) and one is session.current:
-            trace(borders(editing.carried(session.outline_of(previous), previous.visit, one.visit)), Ink.GHOST)
+            trace(borders(carried(previous, one)), Ink.GHOST)
         if Layer.RAW in layers and (probability := self._probability(one)) is not None:
-            trace(
-                borders(session.shelf.loaded(one.visit, session.series.modality).scan.field.outline(probability)),
-                Ink.RAW,
-            )
+            field = session.images.loaded(one.visit, session.series.modality).scan.field
+            trace(borders(field.outline(probability)), Ink.RAW)
         if Layer.LANDMARKS in layers and self.disc_draft is not None:
             trace(borders(self.disc_draft), Ink.BORDER)
         elif Layer.LANDMARKS in layers:
-            trace(session.shelf.disc_lines(one.visit), Ink.DISC)
+            trace(session.images.disc_lines(one), Ink.DISC)
         if Layer.OUTLINE in layers:
             trace(borders(lesion), Ink.BORDER)
+            if session.look:
+                trace(borders(session.answered(one).mask() if preview is None else preview), Ink.GHOST)
         return ink
 
     def _show_onset(self, one: VisitResult, wanted: bool) -> None:
-        result, layer = self.session.result, self.canvas.onset
-        if not (wanted and result.joined and one.visit.transform is not None):
+        result = self.session.result
+        layer = self.canvas.onset
+        if not (wanted and result.joined and one.transform is not None):
             self.canvas.show(layer, None)
             return
         if self._onset is None:
             joined = result.joined
-            outlines = [
-                (counted(self.session.outline_of(r), r.reading.frame), r.visit.transform)
-                for r in joined
-                if r.reading and r.visit.transform is not None
-            ]
-            colours = date_colours(result.timeline(joined))
-            layer.colormap = colour_table(
-                {n: (red, green, blue, 1) for n, (red, green, blue) in enumerate(colours.tolist(), 1)}
-            )
-            reference = next(r.visit for r in result.visits if r.visit.id == result.series.reference)
-            self._onset = onset_map(outlines, reference.shape)
-        self.canvas.show(layer, self._onset, one.visit.transform)
+            outlines = [(other.counted(), other.transform) for other in joined if other.transform is not None]
+            colours = date_colours(result.timeline(joined)).tolist()
+            layer.colormap = colour_table({n: (red, green, blue, 1) for n, (red, green, blue) in enumerate(colours, 1)})
+            self._onset = onset_map(outlines, result.reference.visit.shape)
+        self.canvas.show(layer, self._onset, one.transform)
 
     def _guides(self, one: VisitResult, layers: set[Layer]) -> list[Array]:
-        frame, lines = one.reading and one.reading.frame, []
+        """The fovea with the circle that it may lie in, the ETDRS grid, and the dividing line."""
+        frame = one.frame
+        lines = []
         if frame and frame.fovea and layers & {Layer.LANDMARKS, Layer.GRID}:
-            arm = max(self.session.result.visits[0].visit.shape) / 85
+            arm = max(self.session.result.reference.visit.shape) / 85
             around = [np.array([(-arm, 0), (arm, 0)]), np.array([(0, -arm), (0, arm)])]
-            from_reference = np.linalg.inv(to_reference(frame))[:2, :2].T
             if frame.scale and Layer.GRID in layers:
                 around += [line * 1000 / (frame.scale.x, frame.scale.y) for line in etdrs_lines(ETDRS_RADII_MM)]
-            lines = [line @ from_reference + frame.fovea for line in around]
-        return lines + ([np.array(frame.divider)] if frame and frame.divider and Layer.OUTLINE in layers else [])
+            from_reference = np.linalg.inv(frame.to_reference)[:2, :2].T
+            lines = [line @ from_reference + frame.fovea.point for line in around]
+            if frame.fovea.error_px:
+                lines.append(circle_line(frame.fovea.error_px) + frame.fovea.point)
+        if frame and frame.divider and Layer.OUTLINE in layers:
+            lines.append(np.array(frame.divider))
+        return lines

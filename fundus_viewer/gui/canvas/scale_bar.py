@@ -20,10 +20,10 @@ class ScaleBar(QWidget):
         self.update()
 
     def paintEvent(self, _: QPaintEvent) -> None:
-        reading = self._session.current.reading
-        if reading is None or reading.frame.scale is None:
+        frame = self._session.current.frame
+        if frame is None or frame.scale is None:
             return
-        px_per_um = self._canvas.zoom / reading.frame.scale.x
+        px_per_um = self._canvas.zoom / frame.scale.x
         um = next((um for um in (5000, 2000, 1000, 500, 200, 100, 50, 20) if um * px_per_um <= self.width()), 10)
         with QPainter(self) as painter:
             painter.fillRect(QRectF(self.width() - um * px_per_um, 6, um * px_per_um, 3), QColor(INK))

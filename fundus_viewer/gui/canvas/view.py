@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QWidget
 from fundus_viewer.arrays import Affine, Array, Pixels, Point
 from fundus_viewer.gui.widgets import BLUE
 from fundus_viewer.study.frames import move
-from fundus_viewer.study.records import Visit
+from fundus_viewer.measures.series import VisitResult
 
 SWAP = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
 """napari's points are (row, column)."""
@@ -42,7 +42,7 @@ class Tool(Protocol):
     def finish(self, points: Sequence[Point]) -> None: ...
 
 
-def _transform_of(visit: Visit) -> Affine:
+def _transform_of(visit: VisitResult) -> Affine:
     return np.eye(3) if visit.transform is None else visit.transform
 
 
@@ -104,11 +104,12 @@ class Canvas(QObject):
 
     # What is shown
 
-    def cover(self, visits: Sequence[Visit]) -> None:
+    def cover(self, visits: Sequence[VisitResult]) -> None:
         """Make the sheet hold all these visits."""
         corners, finest = [], []
-        for visit in visits:
-            back, (rows, columns) = np.linalg.inv(_transform_of(visit)), visit.shape
+        for one in visits:
+            back = np.linalg.inv(_transform_of(one))
+            rows, columns = one.visit.shape
             corners += [move(back, corner) for corner in product((0, columns), (0, rows))]
             finest.append(abs(np.linalg.det(back)) ** 0.5)
         self._extent = np.floor(np.min(corners, axis=0)), np.ceil(np.max(corners, axis=0))
@@ -142,9 +143,10 @@ class Canvas(QObject):
         """The visit's pixels to one of the sheet."""
         return float(abs(np.linalg.det(self.sheet_to_visit)) ** 0.5)
 
-    def show_image(self, visit: Visit, pixels: Pixels, limits: tuple[float, float]) -> None:
+    def show_image(self, one: VisitResult, pixels: Pixels, limits: tuple[float, float]) -> None:
         """From here on, points and data are in this visit's pixels."""
-        self.to_visit, self.shape = _transform_of(visit), visit.shape
+        self.to_visit = _transform_of(one)
+        self.shape = one.visit.shape
         layer, other = (self.grey, self.colour) if pixels.ndim == 2 else (self.colour, self.grey)
         step, gain = max(round(self.coarseness), 1), 255 / (limits[1] - limits[0])
         small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)

@@ -10,16 +10,16 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.gui.canvas.panes import Lens, Pane
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import Dialog, Part, button, column, label, row
-from fundus_viewer.measures.lesion import counted, measure_lesion
 from fundus_viewer.measures.overlap import dice
-from fundus_viewer.measures.series import SeriesResult, measure_series
+from fundus_viewer.measures.series import SeriesResult
 from fundus_viewer.reports import words
-from fundus_viewer.study import history
-from fundus_viewer.study.records import Reading
-from fundus_viewer.study.terms import Status
-from fundus_viewer.workflows import overrides
-from fundus_viewer.workflows.comparing import Candidate
+from fundus_viewer.study.frames import Frame
+from fundus_viewer.study.readings import Reading
+from fundus_viewer.workflows.analysis.results import series_result
+from fundus_viewer.workflows.evaluation.candidates import Candidate
+from fundus_viewer.workflows.review import overrides
 
+MOST_PANES = 8
 SIZE = (1200, 660)
 
 
@@ -38,16 +38,14 @@ def _dialog(parent: QWidget, title: str) -> Dialog:
 
 
 def _visit_chooser(session: Session, result: SeriesResult, lens: Lens, index: int) -> tuple[QBoxLayout, QComboBox]:
-    pane, chooser, modality = Pane(lens), QComboBox(), result.series.modality
+    pane = Pane(lens)
+    modality = result.series.modality
+    chooser = QComboBox()
     chooser.addItems([f"{words.visit_name(result, one)} · {words.how_large(one).value}" for one in result.visits])
-    reference = next((one for one in result.visits if one.visit.id == result.series.reference), result.visits[0])
 
     def show(number: int) -> None:
         one = result.visits[number]
-        outline = counted(session.outline_of(one), one.reading.frame) if one.reading else session.outline_of(one)
-        pane.show_scan(
-            session.shelf.scan(one.visit, modality), [outline], session.shelf.scan(reference.visit, modality)
-        )
+        pane.show_scan(session.images.scan(one, modality), [one.counted()], session.images.scan(result.reference, modality))
 
     chooser.setCurrentIndex(index)
     chooser.currentIndexChanged.connect(show)
@@ -56,6 +54,7 @@ def _visit_chooser(session: Session, result: SeriesResult, lens: Lens, index: in
 
 
 def side_by_side(parent: QWidget, session: Session, other: int) -> None:
+    session.finish_renewal()
     lens = Lens()
     cells = [_visit_chooser(session, session.result, lens, index)[0] for index in sorted((other, session.index))]
     _dialog(parent, "Side by side").present(
@@ -65,13 +64,11 @@ def side_by_side(parent: QWidget, session: Session, other: int) -> None:
 
 def patient_view(parent: QWidget, session: Session) -> None:
     """Every eye and modality, each at the visit nearest to one day."""
-    everything = sorted(
-        session.study.all_series(session.series.patient), key=lambda s: (s.eye or "unknown", s.modality)
-    )[:8]
-    results, lenses = (
-        [measure_series(session.study, series) for series in everything],
-        {s.eye: Lens() for s in everything},
-    )
+    session.finish_renewal()
+    everything = session.study.all_series(session.series.patient)
+    everything = sorted(everything, key=lambda series: (series.eye or "unknown", series.modality))[:MOST_PANES]
+    results = [series_result(session.study, series.id) for series in everything]
+    lenses = {series.eye: Lens() for series in everything}
     days = sorted({one.visit.date for result in results for one in result.visits if one.visit.date})
 
     def nearest(result: SeriesResult, day: datetime.date | None) -> int:
@@ -96,7 +93,7 @@ def patient_view(parent: QWidget, session: Session) -> None:
     dates.setCurrentText(words.day(session.visit.date))
     dates.currentIndexChanged.connect(show_day)
     top: list[Part] = [
-        label(session.series.patient, "large", wrap=False),
+        label(words.patient_name(session.result.patient), "large", wrap=False),
         None,
         *([label("Nearest to", wrap=False), dates] if days else []),
     ]
@@ -105,22 +102,26 @@ def patient_view(parent: QWidget, session: Session) -> None:
 
 def choose_outline(parent: QWidget, session: Session, title: str, candidates: Sequence[Candidate]) -> None:
     """Outlines of the visit in view, each scored against the reader's if there is one. A click adopts one."""
-    dialog, lens, reading, cells = _dialog(parent, title), Lens(), session.current.reading, []
-    own = session.outline if reading and reading.status is not Status.PROPOSED else None
+    dialog = _dialog(parent, title)
+    lens = Lens()
+    own = session.outline if session.current.reading else None
+    frame = session.current.frame or Frame()
+    cells = []
 
     def adopt(candidate: Candidate) -> None:
         assert candidate.outline is not None
-        session.correct(candidate.outline, f"adopt {candidate.title}", candidate.run)
         dialog.accept()
+        about = {"run": candidate.run, "classes": None} if candidate.run else {}
+        session.correct(candidate.outline, f"adopt {candidate.title}", **about)
 
     for candidate in candidates:
         if candidate.outline is None:
             cells.append(column(label(candidate.title, "heading"), label(candidate.failure, "alert"), None))
             continue
-        pane, frame = Pane(lens), history.frame_of(session.study, session.visit)
+        pane = Pane(lens)
         pane.show_scan(session.scan, [candidate.outline] if own is None else [candidate.outline, own])
-        lesion = measure_lesion(counted(candidate.outline, frame), frame, session.series.eye)
-        size = words.figure(lesion.area_mm2, "mm²") if lesion.area_mm2 is not None else f"{lesion.area_px:,} pixels"
+        pixels = int(frame.counted(candidate.outline).sum())
+        size = f"{pixels:,} pixels" if frame.scale is None else words.figure(frame.mm2(pixels), "mm²")
         score = "" if own is None else f" · F1 {dice(candidate.outline, own):.2f}"
         use = button("Use this", partial(adopt, candidate))
         cells.append(column(row(label(f"{candidate.title} · {size}{score}", wrap=False), None, use), pane))
@@ -132,17 +133,17 @@ def choose_outline(parent: QWidget, session: Session, title: str, candidates: Se
 
 
 def settle(parent: QWidget, session: Session, readings: Sequence[Reading]) -> None:
-    candidates = [
-        Candidate(reading.reader, None, session.study.outline(reading, session.visit)) for reading in readings
-    ]
+    masks = [session.study.mask(session.visit, reading.outline.mask).unpacked() for reading in readings]
+    candidates = [Candidate(one.grader or one.reader, None, mask) for one, mask in zip(readings, masks, strict=True)]
     choose_outline(parent, session, "Start from one reading, correct it, and sign", candidates)
 
 
 def align_by_hand(parent: QWidget, session: Session) -> None:
-    if session.series.reference in (None, session.visit.id):
+    reference = session.result.reference
+    if reference is session.current:
         raise UserError("This is the reference visit; go to the visit that should be moved onto it.")
-    dialog, panes = _dialog(parent, "Align by hand"), (Pane(Lens()), Pane(Lens()))
-    reference = next(one for one in session.result.visits if one.visit.id == session.series.reference)
+    dialog = _dialog(parent, "Align by hand")
+    panes = Pane(Lens()), Pane(Lens())
 
     def mark(pane: Pane, x: float, y: float) -> None:
         pane.marks = [*(pane.marks if len(pane.marks) < 3 else []), (x, y)]
@@ -151,7 +152,7 @@ def align_by_hand(parent: QWidget, session: Session) -> None:
 
     cells = []
     for pane, one, role in zip(panes, (reference, session.current), ("Reference", "This visit"), strict=True):
-        pane.show_scan(session.shelf.scan(one.visit, session.series.modality))
+        pane.show_scan(session.images.scan(one, session.series.modality))
         pane.clicked.connect(partial(mark, pane))
         cells.append(column(label(f"{role}: {words.visit_name(session.result, one)}", "heading"), pane))
     hint = label(
@@ -161,7 +162,7 @@ def align_by_hand(parent: QWidget, session: Session) -> None:
     dialog.present(
         _grid(cells, 2),
         hint,
-        confirm=lambda: session.do(overrides.align_by_hand, *(pane.marks for pane in panes)),
+        confirm=lambda: session.do(overrides.align_by_hand, reference.visit, *(pane.marks for pane in panes)),
         verb="Align",
     )
     dialog.ok.setEnabled(False)

@@ -13,13 +13,15 @@ from fundus_viewer.imaging.display import fitted
 from fundus_viewer.reports import words
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.records import Facts
-from fundus_viewer.workflows.errands import Preview
+from fundus_viewer.workflows.ingest.preview import Preview
 
 ORIGINS = {
     "folder name": "guessed from the folder",
     "typed": "typed in",
     "header": "from the file",
     "image": "from the image",
+    "bar": "from the bar below it",
+    "mark": "from the 200 µm mark",
 }
 
 
@@ -27,8 +29,8 @@ class ImportDialog(Dialog):
     def __init__(self, parent: QWidget, preview: Preview, confirm: Callable[[dict[str, Facts]], None]) -> None:
         super().__init__(parent, "Import images")
         self._arrivals = arrivals = preview.arrivals
-        self.facts = [arrival.settled.facts for arrival in arrivals]
-        self._origins = [dict(arrival.settled.origins) for arrival in arrivals]
+        self.facts = [arrival.image.facts for arrival in arrivals]
+        self._origins = [dict(arrival.image.origins) for arrival in arrivals]
         self._rows: list[int] = []
         self.table = table = with_properties(QTableWidget(len(arrivals), 1 + len(TITLES)), iconSize=QSize(48, 48))
         table.setHorizontalHeaderLabels(["Image", *TITLES.values()])
@@ -40,7 +42,7 @@ class ImportDialog(Dialog):
         table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         for n, arrival in enumerate(arrivals):
-            table.setItem(n, 0, QTableWidgetItem(QIcon(pixmap(arrival.thumbnail)), arrival.file))
+            table.setItem(n, 0, QTableWidgetItem(QIcon(pixmap(arrival.thumbnail)), arrival.image.file))
             self._fill(n)
         self.form, self.bar, self._scope, self._advice = (
             FactsForm(),
@@ -50,9 +52,9 @@ class ImportDialog(Dialog):
         )
         self.form.edited.connect(self._try_edits)
         table.itemSelectionChanged.connect(self._select)
-        known = f" The study has {words.counted(len(preview.known), 'other')} already." if preview.known else ""
+        known = f" The study has {words.counted(preview.known, 'other')} already." if preview.known else ""
         problems = with_properties(
-            QPlainTextEdit("\n".join(f"{file}: {problem}" for file, problem in preview.problems)),
+            QPlainTextEdit("\n".join(f"{file}: {problem}" for file, problem in (*preview.problems, *preview.skipped))),
             readOnly=True,
             maximumHeight=64,
         )
@@ -60,26 +62,22 @@ class ImportDialog(Dialog):
         side.setFixedWidth(270)
         intro = label(f"Check the patient, eye and date of {words.counted(len(arrivals), 'new image')}.{known}")
         self.resize(1240, 660)
-        skipped = [label("These files cannot be imported:", "alert"), problems] if preview.problems else []
+        skipped = [label("These files are not imported:", "alert"), problems] if preview.problems or preview.skipped else []
         self.present(
             intro,
             row(table, side),
             self.bar,
             *skipped,
-            confirm=lambda: confirm(preview.known | self._checked()),
+            confirm=lambda: confirm(self._checked()),
             verb="Import",
         )
         table.selectAll()
 
     def _fill(self, n: int) -> None:
-        conflict = Flag.HEADER_CONFLICT in self._arrivals[n].settled.flags
+        conflict = Flag.HEADER_CONFLICT in self._arrivals[n].image.flags
         for place, fact in enumerate(TITLES, 1):
             value, origin = getattr(self.facts[n], fact), self._origins[n].get(fact, "")
-            source = (
-                "from the 200 µm mark"
-                if (fact, origin) == ("scale", "image")
-                else ORIGINS.get(origin, f"from the {origin}")
-            )
+            source = ORIGINS.get(origin, f"from the {origin}")
             item = QTableWidgetItem("unknown" if value is None else f"{in_words(value)}\n{source}")
             if value is None or origin == "folder name" or (conflict and origin == "sheet"):
                 item.setForeground(QColor(ALERT))
@@ -103,7 +101,7 @@ class ImportDialog(Dialog):
                 o["patient"] == "folder name" for o in self._origins
             ),
             "Some files disagree with the sheet, which was followed.": any(
-                Flag.HEADER_CONFLICT in a.settled.flags for a in self._arrivals
+                Flag.HEADER_CONFLICT in a.image.flags for a in self._arrivals
             ),
         }
         self._advice.setText("\n\n".join(text for text, applies in advice.items() if applies))
@@ -127,4 +125,4 @@ class ImportDialog(Dialog):
         self._apply_edits()
         if not all(facts.patient and facts.modality for facts in self.facts):
             raise UserError("Every image needs a patient and a kind of image; select the rows and fill them in.")
-        return {arrival.file: facts for arrival, facts in zip(self._arrivals, self.facts, strict=True)}
+        return {arrival.image.file: facts for arrival, facts in zip(self._arrivals, self.facts, strict=True)}

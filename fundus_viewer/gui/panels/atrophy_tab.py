@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from fundus_viewer.arrays import Mask
-from fundus_viewer.gui import tools
+from fundus_viewer.gui.canvas import tools
 from fundus_viewer.gui.panels.charts import GrowthCurve
 from fundus_viewer.gui.panels.class_panel import ClassPanel
 from fundus_viewer.gui.dialogs.details import show_measures
@@ -18,8 +18,10 @@ from fundus_viewer.gui.widgets import button, column, label, row
 from fundus_viewer.imaging.basics import region_at
 from fundus_viewer.imaging.regions import enclosed
 from fundus_viewer.reports import words
-from fundus_viewer.study.terms import Status
-from fundus_viewer.workflows import errands
+from fundus_viewer.reports.words import Headline
+from fundus_viewer.study.records import Run
+from fundus_viewer.study.terms import FoveaSource
+from fundus_viewer.workflows.analysis import choosing
 
 
 class AtrophyTab(QWidget):
@@ -27,7 +29,8 @@ class AtrophyTab(QWidget):
         super().__init__()
         self.session = session = display.session
         self._runner = runner
-        self.method, self.classes = MethodPanel(session, self._run), ClassPanel(display, self._spread_mapping)
+        self.method = MethodPanel(session, self._run)
+        self.classes = ClassPanel(display)
         self.tools = self._toolbox(display)
         self.undo = button("Undo", session.undo, "Ctrl+Z", "Undo this visit's last change")
         self.redo = button("Redo", session.redo, "Ctrl+Shift+Z", "Redo it")
@@ -35,6 +38,7 @@ class AtrophyTab(QWidget):
         self.area, self.about = label(role="large", wrap=False), label(role="faint")
         self.sign = button("Sign visit", session.sign, "S", "Sign this visit and go to the next", primary=True)
         self.rate, self.interval = label(role="large", wrap=False), label(role="faint")
+        self.scale = label(role="faint")
         self.curve = GrowthCurve(session)
         self.report = button("Report…", report, "Ctrl+P", "Save this eye's report as a PDF")
         measures = button(
@@ -47,6 +51,7 @@ class AtrophyTab(QWidget):
             self.rate,
             self.interval,
             self.curve,
+            self.scale,
             row(measures, self.report),
         )
         layout = column(self.method, self.classes, self.tools, edits, *results, margin=8)
@@ -91,36 +96,34 @@ class AtrophyTab(QWidget):
         return box
 
     def _run(self, method: str, values: dict[str, Any]) -> None:
-        self._runner.start(self.session.study, errands.run_method, self.session.series, method, values)
+        session = self.session
+        series = session.series
 
-    def _spread_mapping(self) -> None:
-        """The model's other eyes follow in the background."""
-        study = self.session.study
-        if any(
-            series.run == self.session.series.run and series.id != self.session.series.id
-            for series in study.all_series()
-        ):
-            self._runner.start(study, errands.update_all, False)
+        def show(run: Run) -> None:
+            if session.series.id == series.id:
+                session.look_at(run)
+
+        self._runner.start(session.study, choosing.look, series, method, values, done=show)
 
     def _follow(self) -> None:
         session = self.session
-        current, reading = session.current, session.current.reading
-        size, near, pace = (
-            words.how_large(current),
-            words.how_near(current, session.series.fovea_by_hand),
-            words.how_fast(session.result),
-        )
-        fovea = (
-            "" if near.value == "–" else f"; fovea {near.value}{'' if session.series.fovea_by_hand else ' (estimated)'}"
-        )
+        result = session.result
+        current = session.current
+        size = words.how_large(current)
+        near = words.how_near(current)
+        pace = Headline("…", "updating") if session.renewing else words.how_fast(result)
+        fovea = "" if near.value == "–" or current.withheld else f"; fovea {near.value}"
+        if fovea and current.frame and current.frame.fovea and current.frame.fovea.source is FoveaSource.ESTIMATED:
+            fovea += " (estimated)"
         self.area.setText("ungradable" if current.visit.ungradable else size.value)
+        self.area.setEnabled(current.withheld is None)
         self.about.setText(size.detail + fovea)
         self.rate.setText(pace.value)
-        self.rate.setVisible(session.result.growth.area is not None)
+        self.rate.setVisible(pace.value != "–")
         self.interval.setText(pace.detail)
-        signed = bool(reading and reading.status is Status.SIGNED)
-        self.sign.setEnabled(bool(reading) and not (signed and session.result.signed))
-        self.undo.setEnabled(bool(reading and reading.undo))
-        self.redo.setEnabled(bool(reading and reading.redo))
-        self.copy.setEnabled(session.previous is not None)
+        self.scale.setText(f"Scale: {words.series_scale(result)}" if result.basis else "")
+        self.sign.setEnabled(not result.signed and (current.finished or current.lesion is not None))
+        self.undo.setEnabled(session.can_undo)
+        self.redo.setEnabled(session.can_redo)
+        self.copy.setEnabled(session.previous is not None or (session.renewing and session.index > 0))
         self.tools.buttons["Region"].setVisible(session.class_count > 1)

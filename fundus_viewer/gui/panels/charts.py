@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import ALERT, AMBER, BLUE, FAINT, INK, PANEL, RAISED
 from fundus_viewer.imaging.display import date_colours
+from fundus_viewer.measures.series import SeriesResult
 from fundus_viewer.reports import words
 
 CENTRE = Qt.AlignmentFlag.AlignCenter
@@ -109,6 +110,14 @@ class GrowthCurve(_VisitChart):
         super().__init__(session)
         self.setMinimumHeight(110)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._drawn = session.result
+
+    @property
+    def _result(self) -> SeriesResult:
+        """For the moment that a correction takes to reach the other visits, the last curve stays, greyed out."""
+        if not self.session.renewing:
+            self._drawn = self.session.result
+        return self._drawn
 
     def _place(self, x: float, y: float) -> QPointF:
         first, last, top = self._range
@@ -116,22 +125,25 @@ class GrowthCurve(_VisitChart):
         return QPointF(14 + across * (self.width() - 28), self.height() - 22 - y / top * (self.height() - 42))
 
     def places(self) -> dict[int, QPointF]:
-        points, ids = self.session.result.curve(), [one.visit.id for one in self.session.result.visits]
+        points = self._result.curve()
+        ids = [one.visit.id for one in self._result.visits]
         self._range = (points[0].x, points[-1].x, max(point.y for point in points) or 1) if points else (0, 0, 1)
         return {ids.index(point.result.visit.id): self._place(point.x, point.y) for point in points}
 
     def paintEvent(self, _: QPaintEvent) -> None:
-        result, places = self.session.result, self.places()
+        result = self._result
+        places = self.places()
         if not places:
             return
         points, (first, last, top) = result.curve(), self._range
         with _painter(self) as painter:
+            painter.setOpacity(0.35 if self.session.renewing else 1)
             painter.setPen(QColor(RAISED))
             for level in (0, top):
                 painter.drawLine(
                     QPointF(0, self._place(0, level).y()), QPointF(self.width(), self._place(0, level).y())
                 )
-            if result.dated and (treatment := result.series.treatment):
+            if result.dated and (treatment := result.treatment):
                 start, stop = (treatment.start.toordinal(), treatment.stop.toordinal() if treatment.stop else last)
                 painter.fillRect(
                     QRectF(self._place(start, top), self._place(max(stop, start), 0)), QColor(255, 255, 255, 18)

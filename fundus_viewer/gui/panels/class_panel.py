@@ -1,7 +1,5 @@
 """The classes as swatches, and mapping them to lesion."""
 
-from collections.abc import Callable
-
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 
@@ -14,9 +12,10 @@ NAMES = {2: ("dark", "bright"), 3: ("dark", "middle", "bright")}
 class ClassPanel(QWidget):
     """Ticking a swatch previews the outline; nothing is stored until a button is pressed."""
 
-    def __init__(self, display: Display, mapped: Callable[[], None]) -> None:
+    def __init__(self, display: Display) -> None:
         super().__init__()
-        self.display, self.session, self._mapped = display, display.session, mapped
+        self.display = display
+        self.session = display.session
         self.swatches: list[QPushButton] = []
         self._grid = QGridLayout()
         self.map = button(
@@ -42,7 +41,8 @@ class ClassPanel(QWidget):
         self._follow()
 
     def _follow(self) -> None:
-        count, reading = self.session.class_count, self.session.current.reading
+        count = self.session.class_count
+        outline = self.session.answered(self.session.current).outline
         self.setVisible(count > 1)
         if count > 1 and count == len(self.swatches) and self.display.preview is not None:
             self.display.preview = self.session.with_classes(self.chosen)
@@ -51,7 +51,7 @@ class ClassPanel(QWidget):
         if count > 1 and count != len(self.swatches):
             self._build(count)
         for n, swatch in enumerate(self.swatches):
-            swatch.setChecked(bool(reading and n in (reading.classes or ())))
+            swatch.setChecked(bool(outline and n in (outline.classes or ())))
 
     def _build(self, count: int) -> None:
         for swatch in self.swatches:
@@ -70,7 +70,6 @@ class ClassPanel(QWidget):
 
     def _map(self) -> None:
         self.session.map_classes(self.chosen)
-        self._mapped()
 
     def _override(self) -> None:
-        self.session.correct(self.session.with_classes(self.chosen), "classes for this visit")
+        self.session.use_classes_here(self.chosen)

@@ -6,29 +6,42 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
-from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QProgressBar, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QListWidget, QListWidgetItem, QProgressBar, QWidget
 
 from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.gui import tools
+from fundus_viewer.gui.canvas import tools
 from fundus_viewer.gui.canvas.display import Display, Ink
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.panels.toolbox import Toolbox
 from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row, with_properties
 from fundus_viewer.importing.folders import Problem
-from fundus_viewer.methods import Prompts
+from fundus_viewer.methods import Prompts, Target
+from fundus_viewer.methods.registry import BOX_METHOD, DISC_METHOD, installed
+from fundus_viewer.workflows.analysis import models
 from fundus_viewer.reports import words
+from fundus_viewer.study.listing import disc_progress, next_without_disc
 from fundus_viewer.study.records import Box, Visit
 from fundus_viewer.study.terms import DiscStatus
-from fundus_viewer.workflows import discs
+from fundus_viewer.workflows.export.discs import export_labels
+from fundus_viewer.workflows.review import disc_labels
 
 STATES = {
-    DiscStatus.PROPOSED: "Proposed by the network",
     DiscStatus.WEAK: "Accepted (a weak label)",
     DiscStatus.EXACT: "Exact (a true label)",
     DiscStatus.ABSENT: "No disc here",
 }
+
+
+def _disc_methods(chosen: str) -> QComboBox:
+    box = QComboBox()
+    box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    for method in installed().methods.values():
+        if method.target is Target.DISC:
+            box.addItem(method.title, method.name)
+    box.setCurrentIndex(box.findData(chosen))
+    return box
 
 
 class DiscTab(QWidget):
@@ -62,9 +75,16 @@ class DiscTab(QWidget):
         )
         self.absent = button("No disc here", self._absent, "D", "Say that this image shows no disc")
         self.skip = button("Skip", self._next, "S", "Leave this image for later")
-        self.review = button("Review all labels", lambda: self._run(discs.thumbnails, done=self._show_sheet))
+        self.review = button("Review all labels", lambda: self._run(disc_labels.thumbnails, done=self._show_sheet))
         files = row(button("Import boxes…", self._import_boxes), button("Import masks…", self._import_masks))
         hint = label("Drag a box around the optic disc. The outline appears when you let go.", "faint")
+        self.box_method = _disc_methods(BOX_METHOD)
+        self.finder = _disc_methods(DISC_METHOD)
+        self.finder.activated.connect(self._choose_finder)
+        self._show_finder()
+        methods = QFormLayout()
+        methods.addRow("From a box", self.box_method)
+        methods.addRow("With no box", self.finder)
         decisions = row(self.accept, self.exact), row(self.absent, self.skip)
         self.setLayout(
             column(
@@ -75,6 +95,7 @@ class DiscTab(QWidget):
                 self.state,
                 *decisions,
                 None,
+                methods,
                 self.review,
                 files,
                 button("Export labels…", self._export),
@@ -102,28 +123,44 @@ class DiscTab(QWidget):
     def _follow(self) -> None:
         if not self.display.discs_only:
             return
-        visit, study = self.session.visit, self.session.study
-        stored, (done, total) = study.disc(visit), discs.progress_of(study)
+        visit = self.session.visit
+        stored = self.session.study.disc_label(visit)
         if visit.id != self._visit:
             self.display.refresh()
             self._clear(stored and stored.box)
             self._visit = visit.id
+        done, total = disc_progress(self.session.study)
         self.counter.setText(f"{done:,} of {total:,} labelled")
         self._bar.setRange(0, total)
         self._bar.setValue(done)
-        drafted, found = self.display.disc_draft is not None, bool(stored and stored.circle)
-        told = stored and (found or stored.status is DiscStatus.ABSENT)
-        self.state.setText(
-            "Not accepted yet" if drafted else STATES[stored.status] if stored and told else "No outline yet"
-        )
+        disc = self.session.current.disc
+        found = bool(stored.circle if stored else disc and disc.circle)
+        drafted = self.display.disc_draft is not None
+        if drafted or stored:
+            self.state.setText(STATES[stored.status] if stored and not drafted else "Not accepted yet")
+        else:
+            self.state.setText("Proposed, and not accepted yet" if found else "No outline yet")
         for widget in (self.accept, self.exact):
             widget.setEnabled(drafted or found)
 
     def _shown(self) -> Mask:
-        visit, stored = self.session.visit, self.session.study.disc(self.session.visit)
         if self.display.disc_draft is not None:
             return self.display.disc_draft
-        return self.session.study.disc_masks(stored, visit)[0] if stored else np.zeros(visit.shape, bool)
+        current = self.session.current
+        if stored := self.session.study.disc_label(current.visit):
+            return self.session.study.mask(current.visit, stored.mask).unpacked()
+        return current.disc.masks.unpacked()[0] if current.disc else np.zeros(current.visit.shape, bool)
+
+    def _choose_finder(self) -> None:
+        session = self.session
+        try:
+            name = self.finder.currentData()
+            session.do(lambda study, _: disc_labels.choose_finder(study, session.scan, name), then=session.changed_everywhere.emit)
+        finally:
+            self._show_finder()
+
+    def _show_finder(self) -> None:
+        self.finder.setCurrentIndex(self.finder.findData(self.session.study.settings.disc_method or DISC_METHOD))
 
     def _draft(self, outline: Mask, drawn: bool) -> None:
         self.display.disc_draft, self._drawn = outline, drawn
@@ -131,7 +168,9 @@ class DiscTab(QWidget):
         self.display.refresh()
 
     def _cut(self, prompts: Prompts) -> None:
-        outline = discs.outline_disc(self.session.scan, prompts)[0]
+        name = self.box_method.currentData()
+        model = models.in_use(self.session.study, name)
+        outline, _ = disc_labels.outline_disc(self.session.scan, prompts, model=model, name=name)
         self._prompts, self._box_tool.box = prompts, prompts.box
         self._draft(outline, drawn=False)
 
@@ -155,7 +194,7 @@ class DiscTab(QWidget):
         self._draft(outline, drawn=True)
 
     def _store(self, exact: bool) -> None:
-        stored = self.session.study.disc(self.session.visit)
+        stored = self.session.study.disc_label(self.session.visit)
         unchanged = self.display.disc_draft is None and stored and stored.status is DiscStatus.EXACT
         self._label(
             self._shown(), DiscStatus.EXACT if exact or self._drawn or unchanged else DiscStatus.WEAK, self._prompts.box
@@ -165,12 +204,15 @@ class DiscTab(QWidget):
         self._label(np.zeros(self.session.visit.shape, bool), DiscStatus.ABSENT, None)
 
     def _label(self, outline: Mask, status: DiscStatus, box: Box | None) -> None:
-        discs.label(self.session.study, self.session.visit, self.session.scan, outline, status, box)
+        scan = self.session.scan
+        self.session.do(lambda study, shown: disc_labels.label(study, shown.visit, scan, outline, status, box), then=self._labelled)
+
+    def _labelled(self) -> None:
         self._clear()
         self._next()
 
     def _next(self) -> None:
-        following = discs.next_unlabelled(self.session.study, self.session.visit)
+        following = next_without_disc(self.session.study, self.session.visit)
         if following is None:
             self._tell("There is no other image to label. The Train tab can now learn from the labels.")
         self._open(following or self.session.visit)
@@ -207,19 +249,20 @@ class DiscTab(QWidget):
         )
         self._tell(f"Added {words.counted(added, 'label')}.{first}")
         self._clear()
+        self.session.changed_everywhere.emit()
 
     def _import_boxes(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Import boxes", filter="Sheets (*.csv *.xlsx)")[0]:
-            self._run(discs.import_labels, Path(path), None, done=self._imported)
+            self._run(disc_labels.import_labels, Path(path), None, done=self._imported)
 
     def _import_masks(self) -> None:
         if path := QFileDialog.getExistingDirectory(self, "Import a folder of masks"):
-            self._run(discs.import_labels, None, Path(path), done=self._imported)
+            self._run(disc_labels.import_labels, None, Path(path), done=self._imported)
 
     def _export(self) -> None:
         if path := QFileDialog.getExistingDirectory(self, "Export the labels to"):
             self._run(
-                discs.export_labels,
+                export_labels,
                 Path(path),
                 done=lambda count: self._tell(f"Exported {words.counted(count, 'label')} to {path}."),
             )

@@ -5,17 +5,24 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem
 
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import column, label, with_properties
-from fundus_viewer.study.store import Listing
+from fundus_viewer.measures.series import VisitResult, title_of
+from fundus_viewer.study.listing import Listing, listings
 from fundus_viewer.study.terms import Status
 
-ALL, TO_READ, BY_DOUBT = "All eyes", "Still to sign", "Most doubtful first"
+ALL = "All eyes"
+TO_READ = "Still to sign"
+BY_DOUBT = "Most doubtful first"
 
 
 def _text(listing: Listing) -> str:
     series = listing.series
-    mark = "✓" if listing.signed == listing.visits else "◐" if listing.signed else "○"
+    mark = "✓" if listing.finished == listing.visits else "◐" if listing.finished else "○"
     eye = series.eye.in_words if series.eye else "eye unknown"
-    return f"{mark} {series.patient}\n    {eye} · {series.modality} · {listing.signed}/{listing.visits} signed"
+    return f"{mark} {listing.patient.code}\n    {eye} · {series.modality} · {listing.finished}/{listing.visits} signed"
+
+
+def _doubt(one: VisitResult) -> float:
+    return (one.outline and one.outline.doubt) or 0 if one.status is Status.PROPOSED else 0
 
 
 class EyeList(QWidget):
@@ -41,7 +48,7 @@ class EyeList(QWidget):
         self.refill()
 
     def refill(self) -> None:
-        self._listings = {listing.series.id: listing for listing in self.session.study.listings()}
+        self._listings = {listing.series.id: listing for listing in listings(self.session.study)}
         self._filter()
 
     def step(self, by: int) -> None:
@@ -52,7 +59,7 @@ class EyeList(QWidget):
         shown = [
             one
             for one in self._listings.values()
-            if wanted in one.series.title.casefold() and (order == ALL or one.signed < one.visits)
+            if wanted in f"{title_of(one.patient, one.series)} {one.patient.name or ''}".casefold() and (order == ALL or one.finished < one.visits)
         ]
         self.list.clear()
         self._items = {}
@@ -64,12 +71,9 @@ class EyeList(QWidget):
 
     def _follow(self) -> None:
         result = self.session.result
-        signed = sum(one.finished for one in result.visits)
-        doubt = max(
-            (one.reading.doubt or 0 for one in result.visits if one.reading and one.status == Status.PROPOSED),
-            default=0,
-        )
-        self._listings[result.series.id] = listing = Listing(result.series, len(result.visits), signed, doubt)
+        finished = sum(one.finished for one in result.visits)
+        listing = Listing(result.series, result.patient, len(result.visits), finished, max(map(_doubt, result.visits)))
+        self._listings[result.series.id] = listing
         if item := self._items.get(result.series.id):
             item.setText(_text(listing))
             self.list.setCurrentItem(item)
@@ -78,10 +82,11 @@ class EyeList(QWidget):
         self.search.clearFocus()
         if item is None:
             return
-        study, series, visit = self.session.study, item.data(Qt.ItemDataRole.UserRole), None
-        if self.order.currentText() != ALL:
-            waiting = [r for one in study.visits(series) if (r := study.reading(one)) and r.status is not Status.SIGNED]
-            if self.order.currentText() == BY_DOUBT:
-                waiting.sort(key=lambda reading: (reading.status is not Status.PROPOSED, -(reading.doubt or 0)))
-            visit = waiting[0].visit if waiting else None
-        self.session.open(series, visit)
+        self.session.open(item.data(Qt.ItemDataRole.UserRole))
+        order = self.order.currentText()
+        visits = self.session.result.visits
+        waiting = [n for n, one in enumerate(visits) if not one.finished]
+        if order == BY_DOUBT:
+            waiting.sort(key=lambda n: -_doubt(visits[n]))
+        if order != ALL and waiting:
+            self.session.go_to(waiting[0])

@@ -9,9 +9,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from fundus_viewer.gui.state.session import Session
-from fundus_viewer.gui.widgets import button, column, row
+from fundus_viewer.gui.widgets import button, column, label, panel, row
 from fundus_viewer.methods import Parameters
 from fundus_viewer.methods.registry import atrophy_methods, find_method
+from fundus_viewer.reports import words
+from fundus_viewer.study.records import Run
 
 
 def form_for(parameters: Parameters) -> Container[Any]:
@@ -40,7 +42,8 @@ def form_for(parameters: Parameters) -> Container[Any]:
 class MethodPanel(QWidget):
     def __init__(self, session: Session, run: Callable[[str, dict[str, Any]], None]) -> None:
         super().__init__()
-        self.session, self.methods = session, QComboBox()
+        self.session = session
+        self.methods = QComboBox()
         self.methods.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for n, method in enumerate(atrophy_methods()):
             self.methods.addItem(method.title, method.name)
@@ -48,31 +51,46 @@ class MethodPanel(QWidget):
         self.run = button(
             "Run",
             lambda: run(self.methods.currentData(), self.form.asdict()),
-            tip="Outline this eye's visits; your corrections stay",
+            tip="Show this method's outlines beside the present ones; no result changes",
         )
         self.advanced = button("▸ Advanced", self._unfold, checkable=True)
         self.advanced.setFlat(True)
         self.form: Container[Any] = Container()
         top = row(self.methods, self.run)
         top.setStretch(0, 1)
-        self._layout = column(top, self.advanced, self.form.native)
+        self.looked_at = label(role="faint")
+        adopt = button("Adopt for this eye", session.adopt_look, tip="Use it for every visit that no reader has worked on")
+        self.look_box = panel(column(self.looked_at, row(adopt, button("Close", lambda: session.look_at(None)))))
+        self._layout = column(top, self.advanced, self.form.native, self.look_box)
         self.setLayout(self._layout)
         self.methods.currentIndexChanged.connect(self._build_form)
         session.opened.connect(self._follow)
+        session.measured.connect(self._follow_look)
+        session.moved.connect(self._follow_look)
         self._follow()
+        self._follow_look()
+
+    @property
+    def _chosen(self) -> Run | None:
+        return self.session.study.protocol.locked or self.session.series.adopted
 
     def _follow(self) -> None:
-        number = self.session.series.run
-        run = self.session.study.protocol.locked or (self.session.study.run(number) if number else None)
-        if run and (index := self.methods.findData(run.method)) >= 0:
-            self.methods.setCurrentIndex(index)
+        self.methods.setCurrentIndex(max(self.methods.findData(self._chosen and self._chosen.method), 0))
         self._build_form()
 
+    def _follow_look(self) -> None:
+        look = self.session.look
+        self.look_box.setVisible(look is not None)
+        if look:
+            size = words.how_large(self.session.answered(self.session.current)).value
+            self.looked_at.setText(f"{find_method(look.run.method).title} is the second line: {size}. No result has changed.")
+
     def _build_form(self) -> None:
-        method, number = find_method(self.methods.currentData()), self.session.series.run
-        run = self.session.study.run(number) if number else None
+        method = find_method(self.methods.currentData())
+        run = self._chosen
         known = run.parameters if run and run.method == method.name and run.version == method.version else {}
-        old, self.form = self.form.native, form_for(method.parameters(**known))
+        old = self.form.native
+        self.form = form_for(method.parameters(**known))
         self._layout.replaceWidget(old, self.form.native)
         old.setParent(None)
         self.advanced.setVisible(bool(len(self.form)))

@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from fundus_viewer.gui.widgets import button, label, row, with_properties
 from fundus_viewer.study.store import Study
-from fundus_viewer.workflows import errands
-from fundus_viewer.execution.child import Job
+from fundus_viewer.execution.child import Job, in_study
 
 
 class Runner(QWidget):
@@ -24,7 +23,8 @@ class Runner(QWidget):
         super().__init__()
         self.job: Job | None = None
         self._done: Callable[[Any], None] | None = None
-        self._upkeep = False
+        self.upkeep = False
+        """Whether the present work, or the last, was not asked for."""
         self._waiting: list[Callable[[], None]] = []
         self._stage, self._bar = (
             label(wrap=False),
@@ -50,15 +50,15 @@ class Runner(QWidget):
         losses: bool = False,
     ) -> None:
         """Call `function(study, *arguments, progress=...)` in a child, which opens the study for itself."""
-        call = (errands.in_study, study.folder, study.reader, function) if study else (function, None)
+        call = (in_study, study.folder, study.reader, function) if study else (function, None)
 
         def begin() -> None:
-            self.job, self._done, self._upkeep = Job(*call, *arguments, losses=losses), done, upkeep
+            self.job, self._done, self.upkeep = Job(*call, *arguments, losses=losses), done, upkeep
             self._show(0, "Starting")
             self.show()
             self._timer.start()
 
-        if self.job and self._upkeep:
+        if self.job and self.upkeep:
             self._stop()
         if self.job:
             self._waiting.append(begin)
@@ -91,10 +91,10 @@ class Runner(QWidget):
             else:
                 done = self._done
                 self._stop()
-                if self._waiting:
-                    self._waiting.pop(0)()
                 if kind == "failed":
                     self.failed.emit(value)
                 elif done:
                     done(value)
                 self.ended.emit(kind == "done")
+                if self._waiting and not self.job:
+                    self._waiting.pop(0)()

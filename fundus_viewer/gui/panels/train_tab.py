@@ -21,17 +21,20 @@ from fundus_viewer.methods.interface import AnyMethod
 from fundus_viewer.methods.registry import find_method, installed
 from fundus_viewer.reports import words
 from fundus_viewer.study.files import write_whole
-from fundus_viewer.workflows import errands, lessons, models, training
+from fundus_viewer.workflows.analysis import models
+from fundus_viewer.workflows.training import dataset, remote_job, train
 
 FILES = "Models (*.safetensors)"
 USUAL_SECONDS = 60
 
 
 class TrainTab(QWidget):
-    def __init__(self, session: Session, upkeep: Runner, device: Future[str], tell: Callable[[str], None]) -> None:
+    def __init__(self, session: Session, device: Future[str], tell: Callable[[str], None]) -> None:
         super().__init__()
-        self.session, self._upkeep, self._device, self._tell = session, upkeep, device, tell
-        self._trained: training.Trained | None = None
+        self.session = session
+        self._device = device
+        self._tell = tell
+        self._trained: train.Trained | None = None
         self._versions: list[Model | None] = []
         self.methods, self.versions = QComboBox(), with_properties(QListWidget(), wordWrap=True)
         for method in (method for method in installed().methods.values() if method.learns):
@@ -87,11 +90,11 @@ class TrainTab(QWidget):
             return
         study, method, idle = self.session.study, self.method, not self.runner.busy
         taught, present = (
-            lessons.in_study(study, method.target),
-            training.present_model(study, method, self.session.series.id),
+            dataset.in_study(study, method.target),
+            train.present_model(study, method, self.session.series.id),
         )
-        self.material.setText(f"To learn from: {training.in_words(taught, method.target)}.")
-        minutes = max(round(study.setting(f"seconds/{method.name}", USUAL_SECONDS) / 60), 1)
+        self.material.setText(f"To learn from: {dataset.in_words(taught, method.target)}.")
+        minutes = max(round(study.notes.training_seconds.get(method.name, USUAL_SECONDS) / 60), 1)
         place = f" on {self._device.result()}" if self._device.done() else ""
         self.where.setText(
             f"It takes about {words.counted(minutes, 'minute')}{place}. You can go on reading meanwhile."
@@ -113,11 +116,12 @@ class TrainTab(QWidget):
             assert model is not None
             self.versions.addItem(_describe(model, model is shipped, bool(present and present.hash == model.hash)))
 
-    def _start(self, function: Callable[..., training.Trained], *arguments: Any) -> None:
+    def _start(self, function: Callable[..., train.Trained], *arguments: Any) -> None:
         began, name = time.monotonic(), self.method.name
 
-        def done(trained: training.Trained) -> None:
-            self.session.study.set(f"seconds/{name}", time.monotonic() - began, log=False)
+        def done(trained: train.Trained) -> None:
+            study = self.session.study
+            study.note(training_seconds=study.notes.training_seconds | {name: time.monotonic() - began})
             self._arrived(trained)
 
         self.curve.losses.clear()
@@ -125,12 +129,12 @@ class TrainTab(QWidget):
         self._follow()
 
     def _fine_tune(self) -> None:
-        self._start(errands.fine_tune, self.session.series.id)
+        self._start(train.fine_tune, self.session.series.id)
 
     def _train_on_study(self) -> None:
-        self._start(errands.train_on_study)
+        self._start(train.train_on_study)
 
-    def _arrived(self, trained: training.Trained) -> None:
+    def _arrived(self, trained: train.Trained) -> None:
         self._trained = trained
         self._tell("A new model is ready. See it in the Train tab; nothing changes until you adopt it.")
 
@@ -153,7 +157,7 @@ class TrainTab(QWidget):
             label(verdict.text if verdict else "There are no labels and model to compare it with."),
         ]
         for name, pictures in (
-            zip(("Before", "After"), zip(*verdict.pictures, strict=True), strict=True) if verdict else ()
+            zip(("Before", "After"), zip(*verdict.pictures, strict=True), strict=True) if verdict and verdict.pictures else ()
         ):
             strip = label()
             height = max(len(picture) for picture in pictures)
@@ -166,9 +170,7 @@ class TrainTab(QWidget):
         (adopt if recommended else discard).setDefault(True)
 
     def _adopt(self, method: str, model: Model | None) -> None:
-        models.adopt(self.session.study, method, model)
-        self._upkeep.start(self.session.study, errands.update_all, False)
-        self._follow()
+        self.session.do(lambda study, _: models.adopt(study, method, model), then=self.session.changed_everywhere.emit)
 
     def _selected(self) -> Model | None:
         if self.versions.currentRow() < 0:
@@ -185,7 +187,7 @@ class TrainTab(QWidget):
 
     def _import(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Import a model", filter=FILES)[0]:
-            self.runner.start(self.session.study, training.vet, Model.load(Path(path)), done=self._arrived)
+            self.runner.start(self.session.study, train.vet, Model.load(Path(path)), done=self._arrived)
 
     def _export(self) -> None:
         model = self._selected() or self.method.shipped_model()
@@ -198,7 +200,7 @@ class TrainTab(QWidget):
         if path := QFileDialog.getExistingDirectory(self, "Export the job to an empty folder"):
             told = f"The job is in {path}; its README.txt says how to run it."
             self.runner.start(
-                self.session.study, training.export_job, self.method, Path(path), done=lambda _: self._tell(told)
+                self.session.study, remote_job.export_job, self.method, Path(path), done=lambda _: self._tell(told)
             )
 
 

@@ -8,11 +8,14 @@ from typing import Any
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QFormLayout, QMenu, QMenuBar, QWidget
 
-from fundus_viewer.gui import comparisons, details, study_dialogs, tools
+from fundus_viewer.gui.dialogs import comparisons, details, history, patient, study_dialogs
 from fundus_viewer.gui.widgets import Dialog, column, label, row
 from fundus_viewer.gui.screens.workspace import Workspace
 from fundus_viewer.reports import words
-from fundus_viewer.workflows import comparing, errands, overrides
+from fundus_viewer.workflows.evaluation.candidates import Candidate, candidates
+from fundus_viewer.workflows.export import exporter
+from fundus_viewer.workflows.review import overrides
+from fundus_viewer.workflows.review.remedies import Task
 
 
 def add(menu: QMenu, text: str, action: Callable[[], Any], key: str = "") -> None:
@@ -23,51 +26,50 @@ def add(menu: QMenu, text: str, action: Callable[[], Any], key: str = "") -> Non
 
 def add_menus(bar: QMenuBar, space: Workspace) -> None:
     _visit_menu(bar.addMenu("&Visit"), space)
+    _patient_menu(bar.addMenu("&Patient"), space)
     _view_menu(bar.addMenu("&Compare"), space)
     _study_menu(bar.addMenu("&Study"), space)
 
 
 def _visit_menu(menu: QMenu, space: Workspace) -> None:
-    session, ruler = space.session, partial(tools.Ruler, space.canvas)
-
-    def ask(instruction: str, tool: Callable[..., Any], action: Callable[..., None]) -> Callable[[], None]:
-        return partial(space.ask_for, instruction, tool, action)
-
-    def pin() -> None:
-        warning = label("All visits will be measured again in this visit's frame and scale, and signed ones reopened.")
-        Dialog(space, "Make this the reference").present(
-            warning, confirm=lambda: session.do(overrides.pin_reference), verb="Measure again"
-        )
-
+    session = space.session
     add(menu, "Next visit", lambda: session.go_to(session.index + 1), "Right")
     add(menu, "Previous visit", lambda: session.go_to(session.index - 1), "Left")
     add(menu, "Next eye", lambda: space.eyes.step(1), "Down")
     add(menu, "Previous eye", lambda: space.eyes.step(-1), "Up")
     add(menu, "Fit the image", space.display.fit, "0")
     menu.addSeparator()
-    add(menu, "Details, comment, ungradable…", lambda: details.edit_visit(space, session), "I")
-    add(menu, "Treatment…", lambda: details.edit_treatment(space, session))
-    add(menu, "History", lambda: details.show_history(space, session))
+    add(menu, "Details, comment, ungradable…", partial(space.carry_out, Task.DETAILS), "I")
+    add(menu, "History", lambda: history.show_history(space, session))
+    add(menu, "Undo my last change to a fact or landmark", session.undo_change, "Ctrl+Alt+Z")
     menu.addSeparator()
-    add(menu, "Place the fovea", ask("Click the centre of the fovea.", tools.Pointer, overrides.place_fovea))
-    add(
-        menu,
-        "Draw the dividing line",
-        ask("Drag a line between the lesion and the atrophy around the disc.", ruler, overrides.divide),
-    )
+    add(menu, "Place the fovea", partial(space.carry_out, Task.PLACE_FOVEA))
+    add(menu, "Draw the dividing line", partial(space.carry_out, Task.DIVIDE))
     add(menu, "Remove the dividing line", lambda: session.do(overrides.divide, None))
     scale = menu.addMenu("Scale")
-    add(
-        scale,
-        "Measure the 200 µm mark",
-        ask("Zoom in, then drag along one arm of the 200 µm mark.", ruler, overrides.calibrate_on_mark),
-    )
-    add(scale, "Type it in…", lambda: details.edit_visit(space, session))
+    add(scale, "Measure the 200 µm mark", partial(space.carry_out, Task.MEASURE_MARK))
+    add(scale, "Type it in…", partial(space.carry_out, Task.DETAILS))
     add(scale, "Estimate it from disc and fovea", lambda: session.do(overrides.estimate_scale))
     menu.addSeparator()
-    add(menu, "Align by hand…", lambda: comparisons.align_by_hand(space, session))
-    add(menu, "Make this the reference…", pin)
+    add(menu, "Align by hand…", partial(space.carry_out, Task.ALIGN))
+    add(menu, "Make this the reference", lambda: session.do(overrides.pin_reference))
     add(menu, "Use this image for its day", lambda: session.do(overrides.prefer))
+    menu.addSeparator()
+    add(menu, "Delete this image…", partial(space.carry_out, Task.DELETE))
+
+
+def _patient_menu(menu: QMenu, space: Workspace) -> None:
+    session = space.session
+
+    def delete() -> None:
+        visits = session.study.visits_of(session.series.patient)
+        name = words.patient_name(session.result.patient)
+        session.ask_to_delete(visits, f"{name} and their {words.counted(len(visits), 'image')}")
+
+    add(menu, "ID, name and birth date…", lambda: patient.edit_patient(space, session))
+    add(menu, "Treatment…", lambda: details.edit_treatment(space, session))
+    menu.addSeparator()
+    add(menu, "Delete this patient…", delete)
 
 
 def _view_menu(menu: QMenu, space: Workspace) -> None:
@@ -76,11 +78,11 @@ def _view_menu(menu: QMenu, space: Workspace) -> None:
     def methods() -> None:
         visit = session.visit
 
-        def show(candidates: list[comparing.Candidate]) -> None:
+        def show(found: list[Candidate]) -> None:
             session.open(visit.series, visit.id)
-            comparisons.choose_outline(space, session, "The methods on this visit", candidates)
+            comparisons.choose_outline(space, session, "The methods on this visit", found)
 
-        space.runner.start(session.study, comparing.candidates, visit, done=show)
+        space.runner.start(session.study, candidates, visit, done=show)
 
     add(menu, "Flicker", space.toggle_flicker, "Space")
     add(menu, "Side by side", lambda: comparisons.side_by_side(space, session, space.other_visit), "2")
@@ -89,26 +91,23 @@ def _view_menu(menu: QMenu, space: Workspace) -> None:
 
 
 def _study_menu(menu: QMenu, space: Workspace) -> None:
-    session, study = space.session, space.session.study
+    session = space.session
+    study = session.study
 
     def export(pseudonymise: bool = False, grader: str | None = None) -> None:
         if path := QFileDialog.getExistingDirectory(space, "Export to"):
             space.runner.start(
                 study,
-                errands.export,
+                exporter.export,
                 Path(path),
+                True,
                 pseudonymise,
-                grader,
+                grader or study.grader,
                 done=lambda result: space.tell(f"Exported {words.counted(result.images, 'image')} to {path}."),
             )
 
-    def protocol_changed() -> None:
-        session.listed.emit()
-        session.reload()
-        space.runner.start(study, errands.update_all, False)
-
-    add(menu, "Outline all eyes", lambda: space.runner.start(study, errands.update_all, True))
-    add(menu, "Protocol…", lambda: study_dialogs.edit_protocol(space, session, protocol_changed))
+    add(menu, "Outline all eyes", space.upkeep.whole_study)
+    add(menu, "Protocol…", lambda: study_dialogs.edit_protocol(space, session))
     add(
         menu,
         "Agreement and disagreements",

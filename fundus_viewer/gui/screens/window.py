@@ -9,7 +9,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QMainWindow, QMenu, QWidget
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.gui import menus
+from fundus_viewer.gui.screens import menus
 from fundus_viewer.gui.dialogs.import_dialog import ImportDialog
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.state.session import Session
@@ -19,7 +19,9 @@ from fundus_viewer.methods.registry import installed
 from fundus_viewer.reports import words
 from fundus_viewer.study.records import Facts
 from fundus_viewer.study.store import DATABASE, Study, is_study
-from fundus_viewer.workflows import errands, homes, intake
+from fundus_viewer.workflows.desktop import locations
+from fundus_viewer.workflows.ingest import importer
+from fundus_viewer.workflows.ingest.preview import Preview, preview
 
 TITLE = "Fundus Viewer"
 
@@ -28,13 +30,13 @@ class Window(QMainWindow):
     def __init__(self, device: Future[str]) -> None:
         """`device` says, once torch has loaded, where training will run."""
         super().__init__()
-        self._device, self.settings = (
-            device,
-            QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "fundus-viewer", "window"),
-        )
+        self._device = device
+        self.settings = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "fundus-viewer", "window")
         self.space: Workspace | None = None
-        self.message, self.runner = label(), Runner()
-        self._banner = panel(row(self.message, button("Dismiss", lambda: self.tell("")), margin=4))
+        self.message = label()
+        self.runner = Runner()
+        self._undo = button("Undo that", self._undo_change)
+        self._banner = panel(row(self.message, self._undo, button("Dismiss", lambda: self.tell("")), margin=4))
         self._banner.layout().setStretch(0, 1)  # type: ignore[union-attr]
         self._banner.setAutoFillBackground(True)
         self._banner.setStyleSheet(".QWidget { background: #1f4d68; }")
@@ -88,7 +90,17 @@ class Window(QMainWindow):
 
     def tell(self, text: str) -> None:
         self.message.setText(text)
+        self._undo.hide()
         self._banner.setVisible(bool(text))
+
+    def _offer_undo(self, text: str) -> None:
+        self.tell(text)
+        self._undo.show()
+
+    def _undo_change(self) -> None:
+        assert self.space is not None
+        self.tell("")
+        self.space.session.undo_change()
 
     # Opening
 
@@ -102,50 +114,47 @@ class Window(QMainWindow):
         if is_study(path):
             self._show(Study(path, self._reader_name))
             return
-        home = home or (self.space.session.study.folder if self.space else homes.study_for(path))
+        home = home or (self.space.session.study.folder if self.space else locations.study_for(path))
         if is_study(home) and not (self.space and self.space.session.study.folder == home):
             with Study(home) as earlier:
                 filled = bool(earlier.all_series())
             if filled:
                 self._show(Study(home, self._reader_name))
         study = self.space.session.study if self.space and self.space.session.study.folder == home else None
-        self.runner.start(study, errands.preview, path, done=lambda preview: self._previewed(path, home, preview))
+        self.runner.start(study, preview, path, done=lambda found: self._previewed(path, home, found))
 
-    def _previewed(self, path: Path, home: Path, preview: errands.Preview) -> None:
+    def _previewed(self, path: Path, home: Path, found: Preview) -> None:
         def confirm(facts: dict[str, Facts]) -> None:
             with Study(home, self._reader_name, create=True) as study:
                 self.runner.start(
                     study,
-                    intake.import_images,
+                    importer.import_images,
                     path,
                     Facts(),
                     facts,
                     done=lambda outcome: self._imported(home, outcome),
                 )
 
-        if preview.arrivals:
-            ImportDialog(self, preview, confirm)
-        elif preview.known:
-            confirm(preview.known)
+        if found.arrivals:
+            ImportDialog(self, found, confirm)
+        elif found.known:
+            confirm({})
         else:
-            self.tell(
-                ": ".join(preview.problems[0])
-                if preview.problems
-                else f"There are no fundus images in {path}; choose another folder."
-            )
+            refusals = [*found.problems, *found.skipped]
+            self.tell(": ".join(refusals[0]) if refusals else f"There are no fundus images in {path}; choose another folder.")
 
-    def _imported(self, home: Path, outcome: intake.Imported) -> None:
+    def _imported(self, home: Path, outcome: importer.Imported) -> None:
         if not (self.space and self.space.session.study.folder == home):
             self._show(Study(home, self._reader_name))
-        if self.space and outcome.added:
-            newest = self.space.session.study.all_visits()[-outcome.added]
-            self.space.session.listed.emit()
-            self.space.session.open(newest.series)
+        assert self.space is not None
+        session = self.space.session
+        session.listed.emit()
+        if first := session.study.find_visit(outcome.first_added):
+            session.open(first.series)
+        self.space.upkeep.whole_study()
         if outcome.problems:
-            self.tell(
-                f"{words.counted(len(outcome.problems), 'file')} could not be imported. "
-                f"{': '.join(outcome.problems[0])}"
-            )
+            files = words.counted(len(outcome.problems), "file")
+            self.tell(f"{files} could not be imported. {': '.join(outcome.problems[0])}")
 
     def _show(self, study: Study) -> None:
         if not study.all_series():
@@ -153,10 +162,9 @@ class Window(QMainWindow):
             raise UserError("That study has no images; drop a folder of images on the window.")
         self._shut()
         self.space = Workspace(Session(study), self.runner, self._device, self.tell)
-        self._layout.replaceWidget(self._content, self.space)
-        self._content.hide()
-        self._content.deleteLater()
-        self._content = self.space
+        self.space.session.reopened.connect(self._offer_undo)
+        self.space.session.emptied.connect(self._emptied)
+        self._set_content(self.space)
         self.settings.setValue("study", str(study.folder.resolve()))
         self.setWindowTitle(f"{TITLE}: {study.folder}")
         self._show_reader(study)
@@ -164,8 +172,28 @@ class Window(QMainWindow):
         self.setFocus()
         QTimer.singleShot(0, self.space, self.space.begin)
 
+    def _set_content(self, content: QWidget) -> None:
+        self._layout.replaceWidget(self._content, content)
+        self._content.hide()
+        self._content.deleteLater()
+        self._content = content
+
+    def _emptied(self) -> None:
+        """Once the deletion that led to it has returned."""
+
+        def back_to_start() -> None:
+            self._shut()
+            self._set_content(self._welcome())
+            self.settings.remove("study")
+            self.setWindowTitle(TITLE)
+            self.reader.hide()
+            self._build_menus()
+
+        QTimer.singleShot(0, self, back_to_start)
+
     def _shut(self) -> None:
-        space, self.space = self.space, None
+        space = self.space
+        self.space = None
         if space:
             space.shut()
         self.runner.cancel()
@@ -180,7 +208,7 @@ class Window(QMainWindow):
             self.open_path(Path(images), Path(home))
 
     def _demo(self) -> None:
-        self.open_path(homes.demo_study(homes.demo_images()))
+        self.open_path(locations.demo_study(locations.demo_images()))
 
     # The reader
 

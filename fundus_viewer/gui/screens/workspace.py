@@ -2,121 +2,116 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QApplication, QFileDialog, QTabWidget, QWidget
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFileDialog, QTabWidget, QWidget
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.gui.panels.atrophy_tab import AtrophyTab
+from fundus_viewer.gui.canvas.display import Display, Layer
+from fundus_viewer.gui.canvas.scale_bar import ScaleBar
+from fundus_viewer.gui.canvas.tools import Pointer, Ruler
 from fundus_viewer.gui.canvas.view import Canvas, Tool
+from fundus_viewer.gui.dialogs import comparisons, details
+from fundus_viewer.gui.panels.atrophy_tab import AtrophyTab
 from fundus_viewer.gui.panels.charts import Timeline
 from fundus_viewer.gui.panels.disc_tab import DiscTab
-from fundus_viewer.gui.canvas.display import Display, Layer
 from fundus_viewer.gui.panels.eye_list import EyeList
+from fundus_viewer.gui.panels.flag_bar import FlagBar
 from fundus_viewer.gui.panels.layer_panel import LayerPanel
 from fundus_viewer.gui.panels.runner import Runner
-from fundus_viewer.gui.canvas.scale_bar import ScaleBar
-from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.panels.train_tab import TrainTab
-from fundus_viewer.gui.widgets import column, label, panel, row, scrolling
-from fundus_viewer.measures.series import ABOUT_THE_SERIES
+from fundus_viewer.gui.screens.upkeep import Upkeep
+from fundus_viewer.gui.state.session import Question, Session
+from fundus_viewer.gui.widgets import Dialog, column, label, panel, row, scrolling
 from fundus_viewer.reports import words
-from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.terms import Status
-from fundus_viewer.workflows import errands, exporting
 from fundus_viewer.workflows.export.output_folder import safe_name
+from fundus_viewer.workflows.export.report import report_name, write_report
+from fundus_viewer.workflows.review import overrides
+from fundus_viewer.workflows.review.remedies import Task
 
 FLICKER_MS = 450
-ADVICE = {
-    Flag.NO_SCALE: "Set one under Visit ▸ Scale.",
-    Flag.NOT_ALIGNED: "Check it, then use Visit ▸ Align by hand.",
-    Flag.TOUCHES_DISC: "Use Visit ▸ Draw the dividing line.",
-    Flag.NO_DATE: "Add it under Visit ▸ Details.",
-    Flag.EYE_UNKNOWN: "Set it under Visit ▸ Details.",
-}
 
 
 class Workspace(QWidget):
     def __init__(self, session: Session, runner: Runner, device: Future[str], tell: Callable[[str], None]) -> None:
         super().__init__()
-        self.session, self.runner, self.tell = session, runner, tell
+        self.session = session
+        self.runner = runner
+        self.tell = tell
         self.canvas = Canvas()
         self.display = Display(self.canvas, session)
-        self.eyes, self.layers = EyeList(session), LayerPanel(self.display, self._layers_changed)
+        self.eyes = EyeList(session)
+        self.layers = LayerPanel(self.display, self._layers_changed)
         self.atrophy = AtrophyTab(self.display, runner, self.save_report)
-        self.disc, self.train = DiscTab(self.display, runner, tell), TrainTab(session, runner, device, tell)
-        self.tabs, self.timeline = QTabWidget(), Timeline(session)
+        self.disc = DiscTab(self.display, runner, tell)
+        self.train = TrainTab(session, device, tell)
+        self.tabs = QTabWidget()
+        self.timeline = Timeline(session)
+        self.title = label(wrap=False)
+        self.state = label(role="faint", wrap=False)
+        self.flags = FlagBar(session, self.carry_out)
+        self.scale_bar = ScaleBar(self.canvas, session)
+        self._arrange()
+
+        self.upkeep = Upkeep(session, runner, tell)
+        self._flicker = QTimer(self, interval=FLICKER_MS)
+        self._flicker.timeout.connect(self._flick)
+        self._flickered = False
+        self._begun = False
+        session.measured.connect(self._follow)
+        session.moved.connect(self._follow)
+        session.opened.connect(self._entered)
+        session.asked.connect(self._ask)
+        self.tabs.currentChanged.connect(self._tab_changed)
+
+    def _arrange(self) -> None:
         for title, tab in (("Atrophy", self.atrophy), ("Disc", self.disc), ("Train", self.train)):
             self.tabs.addTab(scrolling(tab), title)
-        self.title, self.state, self.flags = (label(wrap=False), label(role="faint", wrap=False), label(role="alert"))
+        self.tabs.setFixedWidth(320)
         self.title.setMinimumWidth(1)
-        self.flags.setFixedHeight(2 * self.fontMetrics().height() + 2)
-        self.scale_bar = ScaleBar(self.canvas, session)
         left = panel(column(self.eyes, self.layers, margin=8))
         left.setFixedWidth(245)
-        self.tabs.setFixedWidth(320)
-        middle = column(
-            row(self.title, None, self.state, margin=4),
-            self.canvas.widget,
-            row(self.flags, self.scale_bar),
-            self.timeline,
-        )
+        heading = row(self.title, None, self.state, margin=4)
+        middle = column(heading, self.canvas.widget, row(self.flags, self.scale_bar), self.timeline)
         middle.setStretch(1, 1)
         middle.setSpacing(0)
         self.setLayout(row(left, middle, self.tabs))
 
-        self._flicker, self._flickered = QTimer(self, interval=FLICKER_MS), False
-        self._flicker.timeout.connect(self._flick)
-        self._upkeep = QTimer(self, singleShot=True, interval=300)
-        self._upkeep.timeout.connect(self.keep_up)
-        self._begun = False
-        self._declined: set[int] = set()
-        """Series whose upkeep failed or was cancelled: it waits until the reader runs a method."""
-        session.measured.connect(self._follow)
-        session.moved.connect(self._follow)
-        session.moved.connect(self._later)
-        session.opened.connect(self._entered)
-        self.tabs.currentChanged.connect(self._tab_changed)
-        runner.ended.connect(self._work_ended)
-
     def begin(self) -> None:
         """Once the canvas has its size."""
         self._begun = True
-        self._follow()
+        self.session.measured.emit()
         self._entered()
 
     def shut(self) -> None:
-        self.runner.ended.disconnect(self._work_ended)
-        for timer in (self._flicker, self._upkeep):
-            timer.stop()
+        self.upkeep.stop()
+        self._flicker.stop()
         self.train.runner.cancel()
         self.canvas.close()
         self.session.close()
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing is under way or about to start."""
+        return self._begun and self.upkeep.idle
 
     # Following the session
 
     def _entered(self) -> None:
         self.display.preview = None
         self.display.fit()
-        self._later()
-
-    def _later(self) -> None:
-        self._upkeep.start()
 
     def _follow(self) -> None:
         session = self.session
-        current, reading = session.current, session.current.reading
+        result = session.result
+        current = session.current
         self._flicker.stop()
         self.display.refresh()
-        self.title.setText(
-            f"{session.series.patient} · {words.eye_name(session.series)} · {words.visit_name(session.result, current)}"
-        )
-        signed = reading and reading.status is Status.SIGNED and f"signed by {reading.reader}"
-        self.state.setText((signed or current.status) + " · reference" * (current.visit.id == session.series.reference))
-        shown = [*current.warnings, *(flag for flag in current.flags if flag in ABOUT_THE_SERIES)]
-        self.flags.setText(" ".join(f"{flag.text} {ADVICE.get(flag, '')}".strip() for flag in shown))
-        self.flags.setToolTip(self.flags.text())
+        self.title.setText(f"{result.patient.code} · {words.eye_name(result.series)} · {words.visit_name(result, current)}")
+        state = f"signed by {current.seal.reader}" if current.seal else current.status
+        self.state.setText(f"{state} · reference" if result.basis and current is result.reference else state)
         self.scale_bar.update()
 
     def _layers_changed(self) -> None:
@@ -128,35 +123,13 @@ class Workspace(QWidget):
         if self.train.isVisible():
             self.canvas.use(None)
         self.display.refresh()
-        self._later()
 
-    # Keeping the proposals up to date
-
-    @property
-    def idle(self) -> bool:
-        """Whether nothing is under way or about to start."""
-        return self._begun and not (self.runner.busy or self._upkeep.isActive())
-
-    def keep_up(self) -> None:
-        """Outline an eye that has no outlines, and let corrections and new visits reach the other visits."""
-        study = self.session.study
-        series = study.series(self.session.series.id)
-        if self.runner.busy or self.display.discs_only or series.id in self._declined:
-            return
-        if not errands.is_up_to_date(study, series):
-            self.runner.start(study, errands.update, series, upkeep=True)
-        elif self.session.class_count > 1:
-            self.session.prepare_classes()
-
-    def _work_ended(self, completed: bool) -> None:
-        if completed:
-            self._declined.clear()
-        else:
-            self._declined.add(self.session.series.id)
-        self.session.listed.emit()
-        if QApplication.mouseButtons() == Qt.MouseButton.NoButton:  # a stroke under way reloads when it ends
-            self.session.reload()
-        self._later()
+    def _ask(self, question: Question) -> None:
+        """Once the dialog that led to it has closed."""
+        text = label(question.text)
+        text.setMinimumWidth(420)
+        dialog = Dialog(self, question.title)
+        QTimer.singleShot(0, dialog, lambda: dialog.present(text, confirm=question.proceed, verb=question.verb))
 
     # Comparing
 
@@ -166,7 +139,9 @@ class Workspace(QWidget):
         if len(self.session.result.visits) < 2:
             raise UserError("This eye has only one visit, so there is nothing to compare it with.")
         index = self.session.index
-        return self.display.since if self.display.since != index else index - 1 if index else 1
+        if self.display.since != index:
+            return self.display.since
+        return index - 1 if index else 1
 
     def toggle_flicker(self) -> None:
         if self._flicker.isActive():
@@ -186,31 +161,44 @@ class Workspace(QWidget):
         self.display.hidden = hidden
         self.display.refresh()
 
-    def ask_for(
-        self, instruction: str, make: Callable[[Callable[..., None]], Tool], action: Callable[..., None]
-    ) -> None:
-        """Lend the mouse to one gesture, whose result goes to `action(study, visit, result)`."""
+    # What needs more from the reader than one click
+
+    def carry_out(self, task: Task) -> None:
+        ruler = partial(Ruler, self.canvas)
+        match task:
+            case Task.DETAILS:
+                details.edit_visit(self, self.session)
+            case Task.ALIGN:
+                comparisons.align_by_hand(self, self.session)
+            case Task.MEASURE_MARK:
+                self._ask_for("Zoom in, then drag along one arm of the 200 µm mark.", ruler, overrides.calibrate_on_mark)
+            case Task.DIVIDE:
+                self._ask_for("Drag a line between the lesion and the atrophy around the disc.", ruler, overrides.divide)
+            case Task.PLACE_FOVEA:
+                self._ask_for("Click the centre of the fovea.", Pointer, overrides.place_fovea)
+            case Task.DELETE:
+                self.session.ask_to_delete([self.session.visit], "this image")
+
+    def _ask_for(self, instruction: str, make: Callable[[Callable[..., None]], Tool], action: Callable[..., None]) -> None:
+        """Lend the mouse to one gesture, whose result goes to `action(study, shown visit, result)`."""
         self.tabs.setCurrentIndex(0)
 
         def done(gesture: object) -> None:
             self.tell("")
             self.atrophy.tools.take_up()
             self.session.do(action, gesture)
-            self._later()
 
         self.canvas.use(make(done))
         self.tell(instruction)
 
     def save_report(self, whole_patient: bool = False) -> None:
+        study = self.session.study
         series = self.session.series
-        chosen = self.session.study.all_series(series.patient) if whole_patient else [series]
-        name = safe_name(series.patient) if whole_patient else exporting.report_name(series)
-        if path := QFileDialog.getSaveFileName(self, "Save the report", f"{name}.pdf", "PDF (*.pdf)")[0]:
+        code = self.session.result.patient.code
+        chosen = study.all_series(series.patient) if whole_patient else [series]
+        name = safe_name(code) if whole_patient else report_name(code, series)
+        path, _ = QFileDialog.getSaveFileName(self, "Save the report", f"{name}.pdf", "PDF (*.pdf)")
+        if path:
             path = path if path.lower().endswith(".pdf") else f"{path}.pdf"
-            self.runner.start(
-                self.session.study,
-                exporting.write_report,
-                chosen,
-                Path(path),
-                done=lambda _: self.tell(f"The report is saved as {path}."),
-            )
+            told = f"The report is saved as {path}."
+            self.runner.start(study, write_report, chosen, Path(path), done=lambda _: self.tell(told))

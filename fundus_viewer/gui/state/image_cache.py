@@ -1,4 +1,4 @@
-"""The open series' images, decoded ahead of the reader in a background thread."""
+"""The open series' images and what is drawn from them, decoded ahead of the reader in a background thread."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
@@ -9,16 +9,21 @@ from typing import Any, NamedTuple, TypeVar
 from fundus_viewer.arrays import Array
 from fundus_viewer.imaging.display import borders, grey_limits
 from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.measures.series import VisitResult
 from fundus_viewer.study.files import PixelFiles
 from fundus_viewer.study.records import Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Modality
-from fundus_viewer.workflows.editing import with_findings
-from fundus_viewer.workflows.outlining import class_map
+from fundus_viewer.workflows.analysis.outlines import class_map
+from fundus_viewer.workflows.review.corrections import with_findings
 
 T = TypeVar("T")
-BUDGET = 300_000_000
-"""Pixels, summed over all that is kept."""
+
+BUDGET_PX = 300_000_000
+"""Summed over all that is kept."""
+
+LEAST_KEPT = 8
+PLANES_PX = 512 * 512
 
 
 class Loaded(NamedTuple):
@@ -31,27 +36,33 @@ def _load(files: PixelFiles, visit: Visit, modality: Modality) -> Loaded:
     return Loaded(scan, grey_limits(scan))
 
 
-class Shelf:
-    """Keeps what was used most recently. The database is read on the caller's thread only."""
+def _size(visit: Visit) -> int:
+    return visit.shape[0] * visit.shape[1]
+
+
+class ImageCache:
+    """Keeps what was used most recently, under the keys of its inputs. The study is read on the caller's thread."""
 
     def __init__(self, study: Study) -> None:
-        self._study, self._pool = study, ThreadPoolExecutor(1)
+        self._study = study
+        self._pool = ThreadPoolExecutor(1)
         self._kept: OrderedDict[Hashable, tuple[Future[Any], int]] = OrderedDict()
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def _keep(self, key: Hashable, visit: Visit, future: Future[Any]) -> None:
-        self._kept[key] = future, visit.shape[0] * visit.shape[1]
-        while len(self._kept) > 8 and sum(size for _, size in self._kept.values()) > BUDGET:
-            self._kept.popitem(last=False)[1][0].cancel()
+    def _keep(self, key: Hashable, size: int, future: Future[Any]) -> None:
+        self._kept[key] = future, size
+        while len(self._kept) > LEAST_KEPT and sum(size for _, size in self._kept.values()) > BUDGET_PX:
+            _, (oldest, _) = self._kept.popitem(last=False)
+            oldest.cancel()
 
-    def _get(self, key: Hashable, visit: Visit, make: Callable[[], T]) -> T:
+    def _get(self, key: Hashable, size: int, make: Callable[[], T]) -> T:
         future = self._kept[key][0] if key in self._kept else None
         if future is None or future.cancel() or future.exception():
             future = Future()
             future.set_result(make())
-            self._keep(key, visit, future)
+            self._keep(key, size, future)
         self._kept.move_to_end(key)
         value: T = future.result()
         return value
@@ -60,39 +71,41 @@ class Shelf:
         """In this order, as far as half the budget goes. What is still queued from before is dropped."""
         for key in [key for key, (future, _) in self._kept.items() if future.cancel()]:
             del self._kept[key]
-        room = BUDGET // 2
+        room = BUDGET_PX // 2
         for visit in visits:
-            room -= visit.shape[0] * visit.shape[1]
+            room -= _size(visit)
             if room > 0 and (key := (visit.pixels, modality)) not in self._kept:
-                self._keep(key, visit, self._pool.submit(_load, self._study.pixels, visit, modality))
+                self._keep(key, _size(visit), self._pool.submit(_load, self._study.pixels, visit, modality))
 
     def loaded(self, visit: Visit, modality: Modality) -> Loaded:
-        return self._get((visit.pixels, modality), visit, partial(_load, self._study.pixels, visit, modality))
+        return self._get((visit.pixels, modality), _size(visit), partial(_load, self._study.pixels, visit, modality))
 
-    def scan(self, visit: Visit, modality: Modality) -> Scan:
+    def scan(self, one: VisitResult, modality: Modality) -> Scan:
         """With its alignment and its disc."""
-        key = "scan", visit.id, modality, visit.alignment, self._study.disc(visit)
-        return self._get(key, visit, lambda: with_findings(self._study, visit, self.loaded(visit, modality).scan))
+        visit = one.visit
+        key = "scan", visit.pixels, modality, visit.date, one.frame, one.disc and one.disc.key
+        return self._get(key, _size(visit), lambda: with_findings(self.loaded(visit, modality).scan, one))
 
-    def disc_lines(self, visit: Visit) -> list[Array]:
-        label = self._study.disc(visit)
-        if label is None or label.circle is None:
+    def disc_lines(self, one: VisitResult) -> list[Array]:
+        disc = one.disc
+        if disc is None or disc.circle is None:
             return []
-        small = visit.replace(shape=(1, 1))
-        return self._get(
-            label, small, lambda: [line for mask in self._study.disc_masks(label, visit) for line in borders(mask)]
-        )
+        return self._get(disc.key, 1, lambda: [line for mask in disc.masks.unpacked() for line in borders(mask)])
 
-    def evidence(self, visit: Visit, run: int | None) -> Array | None:
-        key, small = ("evidence", visit.id, run), visit.replace(shape=(512, 512))
-        planes = self._get(key, small, lambda: self._study.evidence(visit, run))
+    def planes(self, one: VisitResult) -> Array | None:
+        """The method's probabilities."""
+        answer = one.answer
+        if answer is None:
+            return None
+        planes = self._get(answer.key, PLANES_PX, lambda: self._study.planes(one.visit.id, answer.key))
         if planes is None:
-            del self._kept[key]
+            del self._kept[answer.key]
         return planes
 
-    def classes(self, visit: Visit, modality: Modality, run: int | None) -> Array | None:
-        evidence = self.evidence(visit, run)
-        if evidence is None or len(evidence) == 1:
+    def classes(self, one: VisitResult, modality: Modality) -> Array | None:
+        planes = self.planes(one)
+        if one.answer is None or planes is None or len(planes) == 1:
             return None
-        key = "classes", visit.id, run, self._study.disc(visit)
-        return self._get(key, visit, lambda: class_map(evidence, self.scan(visit, modality)))
+        scan = self.scan(one, modality)
+        key = "classes", one.answer.key, one.disc and one.disc.key
+        return self._get(key, _size(one.visit), lambda: class_map(planes, scan.field, scan.disc))

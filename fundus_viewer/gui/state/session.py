@@ -1,24 +1,48 @@
 """What the reader has open, and what they can do to it. It needs no display."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
 from fundus_viewer.arrays import Array, Mask, Point
 from fundus_viewer.errors import UserError
-from fundus_viewer.gui.state.image_cache import Shelf
+from fundus_viewer.execution.child import in_study
+from fundus_viewer.gui.state.image_cache import ImageCache
 from fundus_viewer.imaging.basics import region_at
 from fundus_viewer.imaging.scan import Scan
-from fundus_viewer.measures.series import Memo, SeriesResult, VisitResult, measure_series
-from fundus_viewer.methods import Click, Modality
-from fundus_viewer.study import history
-from fundus_viewer.study.frames import frames_of
-from fundus_viewer.study.records import Reading, Run, Series, Visit
+from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.methods import Click
+from fundus_viewer.reports import words
+from fundus_viewer.study import changes, history
+from fundus_viewer.study.deletion import delete_visits, would_reopen
+from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.readings import Reading
+from fundus_viewer.study.records import Run, Series, Visit
+from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import Study
-from fundus_viewer.workflows import editing, grading, models, outlining, proposing
+from fundus_viewer.workflows.analysis import choosing, renew, results
+from fundus_viewer.workflows.analysis.outlines import NO_CLASS, AnsweredVisit, Rules, from_classes
+from fundus_viewer.workflows.review import corrections, mapping, signing
+
+
+class Question(NamedTuple):
+    """Nothing has been changed, and nothing is unless `proceed` is called."""
+
+    title: str
+    text: str
+    verb: str
+    proceed: Callable[[], None]
+
+
+class Look(NamedTuple):
+    """Another method's outlines of the open series. No result depends on them."""
+
+    run: Run
+    result: SeriesResult
 
 
 class Session:
@@ -32,23 +56,32 @@ class Session:
     """Another series is open."""
     listed = Signal()
     """The study's list of series may have changed."""
+    changed_everywhere = Signal()
+    """Other series than the open one may need analysing."""
+    asked = Signal(object)
+    """With a `Question`."""
+    reopened = Signal(str)
+    """With a sentence. The change that did it can be undone."""
+    emptied = Signal()
+    """The study's last image has been deleted, and the session can only be closed."""
 
     def __init__(self, study: Study) -> None:
         """The study must hold a series."""
-        self.study, self.shelf = study, Shelf(study)
-        self._memo: Memo = {}
+        self.study = study
+        self.images = ImageCache(study)
+        self.look: Look | None = None
         self.index = 0
-        last = study.database.first(Visit, "id = ? AND series", study.setting("place"))
-        self._enter(study.series(last.series) if last else study.all_series()[0], last and last.id)
+        self._background = ThreadPoolExecutor(1)
+        self._renewal: Future[bool] | None = None
+        last = study.find_visit(study.notes.place)
+        self._enter(last.series if last else study.all_series()[0].id, last and last.id)
 
     def close(self) -> None:
-        self.shelf.close()
-        try:
-            self.study.set("place", self.visit.id, log=False)
-        except UserError:
-            pass  # a lost share or a full disk costs only the place
-        finally:
-            self.study.close()
+        self.images.close()
+        self._background.shutdown(cancel_futures=True)
+        with suppress(UserError):  # a lost share or a full disk costs only the place
+            self.study.note(place=self.visit.id)
+        self.study.close()
 
     # Where the reader is
 
@@ -66,168 +99,279 @@ class Session:
 
     @property
     def scan(self) -> Scan:
-        return self.shelf.scan(self.visit, self.series.modality)
+        return self.images.scan(self.current, self.series.modality)
+
+    @property
+    def outline(self) -> Mask:
+        return self.current.mask()
 
     @property
     def previous(self) -> VisitResult | None:
         """The latest earlier visit that can be laid over this one."""
         earlier = {one.visit.id for one in self.result.visits[: self.index]}
         found = [one for one in self.result.joined if one.visit.id in earlier]
-        return found[-1] if found and self.visit.transform is not None else None
+        return found[-1] if found and self.current.transform is not None else None
 
-    def outline_of(self, one: VisitResult) -> Mask:
-        return self.study.outline(one.reading, one.visit) if one.reading else np.zeros(one.visit.shape, bool)
+    def _enter(self, series: int, visit: int | None) -> None:
+        self.look = None
+        self._renewal = None
+        self._read(series, visit)
+        visits = [one.visit for one in self.result.visits]
+        nearest_first = sorted(range(len(visits)), key=lambda n: abs(n - self.index))
+        self.images.load_ahead([visits[n] for n in nearest_first], self.series.modality)
 
-    @property
-    def outline(self) -> Mask:
-        return self.outline_of(self.current)
-
-    @property
-    def class_count(self) -> int:
-        """1 for a method that gives the lesion itself, 0 before any has run."""
-        evidence = self.shelf.evidence(self.visit, self.series.run)
-        return 0 if evidence is None else len(evidence)
-
-    def classes_of(self, visit: Visit) -> Array | None:
-        return self.shelf.classes(visit, self.series.modality, self.series.run)
-
-    def _enter(self, series: Series, visit: int | None) -> None:
-        self._memo.clear()
-        visits = self.study.visits(series.id)
-        self.index = next((n for n, one in enumerate(visits) if one.id == visit), 0)
-        self.shelf.load_ahead(sorted(visits, key=lambda one: abs(visits.index(one) - self.index)), series.modality)
-        self.result: SeriesResult = measure_series(self.study, series, memo=self._memo)
+    def _read(self, series: int, visit: int | None) -> None:
+        state = results.state_of(self.study, series, self.study.grader)
+        self.up_to_date = state.up_to_date
+        self.result: SeriesResult = results.measure(state)
+        self.index = next((n for n, one in enumerate(self.result.visits) if one.visit.id == visit), 0)
 
     def open(self, series: int, visit: int | None = None) -> None:
-        self._enter(self.study.series(series), visit)
+        self._enter(series, visit)
         self.opened.emit()
         self.measured.emit()
 
     def go_to(self, index: int) -> None:
         if index != self.index and 0 <= index < len(self.result.visits):
+            self.finish_renewal()
             self.index = index
             self.moved.emit()
 
     def reload(self) -> None:
         """Read the series again, and follow the visit if it has moved to another."""
-        visit = self.study.visit(self.visit.id)
-        if visit.series != self.series.id:
-            self.listed.emit()
-            self.open(visit.series or self.study.all_series()[0].id, visit.id)
-            return
-        self.result = measure_series(self.study, self.study.series(visit.series), memo=self._memo)
-        self.index = [one.visit.id for one in self.result.visits].index(visit.id)
-        self.measured.emit()
-
-    def do(self, action: Callable[..., Any], *arguments: Any) -> None:
-        """Call `action(study, visit, *arguments)`. Stored or refused, the window then shows what the study holds."""
-        try:
-            action(self.study, self.visit, *arguments)
-        except UserError:
+        visit = self.study.find_visit(self.visit.id)
+        if visit and visit.series == self.series.id:
+            self._read(visit.series, visit.id)
+            self._read_look(self.look.run if self.look else None)
             self.measured.emit()
-            raise
-        finally:
+            return
+        everything = [series.id for series in self.study.all_series()]
+        if not everything:
+            self.emptied.emit()
+            return
+        self.listed.emit()
+        fallback = self.series.id if self.series.id in everything else everything[0]
+        self.open(visit.series if visit else fallback, visit and visit.id)
+
+    # Keeping what is derived up to date
+
+    @property
+    def renewing(self) -> bool:
+        """Whether the other visits are taking up a correction, in a background thread."""
+        return self._renewal is not None
+
+    def _renew_in_background(self) -> None:
+        if self._renewal:
+            self._renewal.cancel()
+        study = self.study
+        call = in_study, study.folder, study.reader, renew.renew, self.series.id
+        self._renewal = self._background.submit(*call, quickly=True)
+
+    def finish_renewal(self, wait: bool = True) -> None:
+        """Show what the background thread has computed."""
+        renewal = self._renewal
+        if renewal and (wait or renewal.done()):
+            self._renewal = None
+            with suppress(UserError):  # the window's upkeep meets it again, and reports it
+                renewal.result()
             self.reload()
+
+    def _renew_now(self) -> None:
+        visit = self.study.find_visit(self.visit.id)
+        with suppress(UserError):
+            if visit and not renew.is_up_to_date(self.study, visit.series):
+                renew.renew(self.study, visit.series, quickly=True)
+
+    # Acting
+
+    def do(self, action: Callable[..., Any], *arguments: Any, then: Callable[[], None] | None = None) -> None:
+        """Call `action(study, shown visit, *arguments)`, and bring the results up to date at once."""
+        shown = self.current
+        self._attempt(lambda: action(self.study, shown, *arguments), self._renew_now, then)
+        self.listed.emit()
+
+    def _attempt(self, change: Callable[[], Any], follow: Callable[[], None], then: Callable[[], None] | None = None) -> None:
+        """Stored or refused, the window then shows what the study holds. What would reopen a visit is asked first."""
+        try:
+            change()
+        except WouldReopen as refusal:
+            self.measured.emit()
+            self._ask_to_reopen(refusal, lambda: self._attempt(change, follow, then))
+            return
+        except UserError:
+            self.reload()
+            raise
+        follow()
+        self.reload()
+        if then:
+            then()
+
+    def _ask_to_reopen(self, refusal: WouldReopen, retry: Callable[[], None]) -> None:
+        def proceed() -> None:
+            before = changes.last_change(self.study)
+            with self.study.reopening():
+                retry()
+            self.listed.emit()
+            if changes.last_change(self.study) != before:
+                self.reopened.emit(f"That reopened {refusal.visits}.")
+
+        text = f"If {refusal.reason}, the numbers of {refusal.visits} no longer hold. You can undo this afterwards."
+        self.asked.emit(Question("Reopen what is signed?", text, "Change and reopen", proceed))
+
+    def undo_change(self) -> None:
+        """The reader's last change to a fact, a landmark or a setting, with the signatures that it reopened."""
+        change = changes.last_change(self.study)
+        if change is None:
+            raise UserError("There is no change of yours to undo. Outlines have their own Undo.")
+        self.do(lambda study, _: changes.undo(study, change), then=self.changed_everywhere.emit)
+
+    def ask_to_delete(self, visits: Sequence[Visit], what: str) -> None:
+        def proceed() -> None:
+            with self.study.reopening():
+                self.do(lambda study, _: delete_visits(study, visits))
+
+        reopened = would_reopen(self.study, visits)
+        also = f" It reopens {reopened}, which {what} was the basis of." if reopened else ""
+        text = f"This removes {what} from the study, with all outlines and history. It cannot be undone.{also}"
+        self.asked.emit(Question("Delete for good?", text, "Delete", proceed))
 
     # Correcting
 
-    def correct(self, outline: Mask, action: str, run: Run | None = None) -> None:
-        """`run` names the method, if the outline is another's than this visit had."""
+    def _edit(self, action: Callable[..., Any], *arguments: Any, **about: Any) -> None:
+        """A stroke must answer at once, so the other visits follow in the background."""
+        self._attempt(lambda: action(self.study, *arguments, **about), self._renew_in_background)
+
+    def correct(self, outline: Mask, action: str, **about: Any) -> None:
+        """`about` changes other fields of the `Outline`, such as the run that it came from."""
         scan = self.scan
-        outline = outline & scan.field.mask
-        if self.current.reading and np.array_equal(outline, self.outline):
+        if self.current.version and np.array_equal(outline & scan.field.mask, self.outline):
             self.measured.emit()
         else:
-            self.do(
-                history.edit,
-                self.current.reading,
-                outline,
-                action,
-                outlining.border_flags(outline, scan),
-                run and run.id,
-            )
+            self._edit(corrections.correct, self.current, scan, outline, action, **about)
+
+    def _is_on_image(self, point: Point) -> bool:
+        rows, columns = self.visit.shape
+        return 0 <= round(point[1]) < rows and 0 <= round(point[0]) < columns
 
     def click(self, point: Point) -> None:
         """Add the region at a point outside the outline, or remove the one at a point inside."""
-        outline, x, y = self.outline, round(point[0]), round(point[1])
-        if 0 <= y < outline.shape[0] and 0 <= x < outline.shape[1]:
-            click, model = Click(*point, not outline[y, x]), editing.click_model(self.study, self.visit)
-            self.correct(editing.clicked(outline, self.scan, click, model), "click")
-
-    def switch_class_region(self, point: Point) -> None:
-        """Turn one connected region of a class into lesion, or back."""
-        classes, outline, x, y = self.classes_of(self.visit), self.outline, round(point[0]), round(point[1])
-        if (
-            classes is not None
-            and 0 <= y < classes.shape[0]
-            and 0 <= x < classes.shape[1]
-            and classes[y, x] != outlining.NO_CLASS
-        ):
-            region = region_at(classes == classes[y, x], point)
-            self.correct(outline & ~region if outline[y, x] else outline | region, "class region")
+        if self._is_on_image(point):
+            click = Click(*point, not self.outline[round(point[1]), round(point[0])])
+            outline, clicks = corrections.clicked(self.study, self.current, self.scan, [click])
+            self.correct(outline, "click", clicks=clicks)
 
     def copy_previous(self) -> None:
-        if (previous := self.previous) is None:
+        self.finish_renewal()
+        if self.previous is None:
             raise UserError("There is no earlier aligned visit to copy from.")
-        self.correct(editing.carried(self.outline_of(previous), previous.visit, self.visit), "copy from previous")
+        self.correct(corrections.carried(self.previous, self.current), "copy from previous")
+
+    @property
+    def can_undo(self) -> bool:
+        reading = self.current.reading
+        return bool(reading and reading.undo and reading.grader == self.study.grader)
+
+    @property
+    def can_redo(self) -> bool:
+        latest = self.study.latest_reading(self.visit.id, self.study.grader)
+        return bool(latest and latest.redo)
 
     def undo(self) -> None:
-        self._with_reading(history.undo)
+        self.do(lambda study, shown: history.undo(study, shown.visit, corrections.version_of(shown)))
 
     def redo(self) -> None:
-        self._with_reading(history.redo)
+        self.do(lambda study, shown: history.redo(study, shown.visit, corrections.version_of(shown)))
+
+    def bring_back(self, earlier: Reading) -> None:
+        self.do(corrections.bring_back, earlier)
 
     def sign(self) -> None:
-        """Sign, and go on to the next visit that is not signed."""
-        if self.current.reading is None:
-            raise UserError("This visit has no outline yet; wait for it, or draw one.")
-        if self.current.status != "signed":
-            self._with_reading(grading.sign)
+        """Sign, and go on to the next visit that is not signed. A doubt that signing would lift is asked about."""
+        shown = self.current
+        if shown.finished:
+            self._go_to_unfinished()
+            return
+
+        def proceed() -> None:
+            self.finish_renewal()
+            self._attempt(lambda: signing.sign(self.study, shown), self._renew_now, self._go_to_unfinished)
+
+        if shown.withheld is None:
+            proceed()
+            return
+        text = f"{shown.withheld.text} Signing vouches for it, and lets it into the growth rate."
+        if Flag.SCALE_CONFLICT in shown.flags and self.result.basis and shown.transform is not None:
+            text += f" It is then measured at {words.scale_in_words(self.result.basis.scale)}."
+        self.asked.emit(Question("Sign a visit that is in doubt?", text, "Sign it", proceed))
+
+    def _go_to_unfinished(self) -> None:
         waiting = [n for n, one in enumerate(self.result.visits) if not one.finished]
         if waiting:
             self.go_to(next((n for n in waiting if n > self.index), waiting[0]))
 
-    def _with_reading(self, action: Callable[[Study, Visit, Reading], Reading]) -> None:
-        if self.current.reading:
-            self.do(action, self.current.reading)
+    # Looking at another method, and mapping classes to lesion
 
-    # Mapping classes to lesion
+    def look_at(self, run: Run | None) -> None:
+        """Show a run that `choosing.look` has computed; None ends the look."""
+        self._read_look(run)
+        self.measured.emit()
 
-    def _seen(self) -> list[outlining.Seen]:
-        visits, series = [one.visit for one in self.result.visits], self.series
-        seen = []
-        for visit, frame in zip(visits, frames_of(series, visits), strict=True):
-            if (evidence := self.shelf.evidence(visit, series.run)) is None:
-                raise UserError("Some visits have no classes yet; run the method first.")
-            seen.append(
-                outlining.Seen(visit, self.shelf.scan(visit, series.modality), frame, evidence, self.classes_of(visit))
-            )
-        return seen
+    def _read_look(self, run: Run | None) -> None:
+        self.look = None
+        if run is None:
+            return
+        state = results.state_of(self.study, self.series.id, None, look=run)
+        if not state.up_to_date and renew.renew(self.study, self.series.id, look=run, quickly=True):
+            state = results.state_of(self.study, self.series.id, None, look=run)
+        if state.up_to_date:
+            self.look = Look(run, results.measure(state))
 
-    def prepare_classes(self) -> None:
-        """Enlarge every visit's classes now, so that mapping them is instant."""
-        self._seen()
+    def adopt_look(self) -> None:
+        if look := self.look:
+            self.look = None
+            self.do(lambda study, _: choosing.adopt(study, [self.series], look.run))
+
+    def answered(self, one: VisitResult) -> VisitResult:
+        """A visit as the method in view sees it: the one that is looked at, or else the series' own."""
+        return self.look.result.of(one.visit.id) if self.look else one
+
+    @property
+    def class_count(self) -> int:
+        """1 for a method that gives the lesion itself, 0 before any has run."""
+        planes = self.images.planes(self.answered(self.current))
+        return 0 if planes is None else len(planes)
+
+    def classes_of(self, one: VisitResult) -> Array | None:
+        return self.images.classes(self.answered(one), self.series.modality)
 
     def with_classes(self, classes: Sequence[int]) -> Mask:
         """The outline that this visit would have with these classes as lesion."""
-        evidence = self.shelf.evidence(self.visit, self.series.run)
-        assert evidence is not None
-        seen = outlining.Seen(
-            self.visit, self.scan, history.frame_of(self.study, self.visit), evidence, self.classes_of(self.visit)
-        )
-        return outlining.from_classes(seen, {self.series.modality: tuple(classes)}, self.study.protocol).outline
+        planes = self.images.planes(self.answered(self.current))
+        assert planes is not None
+        modality = self.series.modality
+        rules = Rules(modality, {modality: tuple(classes)}, self.study.protocol)
+        return from_classes(AnsweredVisit.of(self.scan, planes), rules).outline
+
+    def use_classes_here(self, classes: Sequence[int]) -> None:
+        answer = self.answered(self.current).answer
+        assert answer is not None
+        self.correct(self.with_classes(classes), "classes for this visit", run=answer.run, classes=tuple(classes))
 
     def map_classes(self, classes: Sequence[int]) -> None:
         """For the model, and at once for every visit of the series that no reader has worked on."""
-        assert self.series.run is not None
-        study, series, seen = self.study, self.series, self._seen()
-        choice = proposing.choice_of(study, study.run(self.series.run))
-        from_brightest = choice.model is None and series.modality is not Modality.FAF
-        mapped = tuple(number - len(seen[self.index].evidence) * from_brightest for number in classes)
-        choice = replace(choice, mappings=choice.mappings | {series.modality: mapped})
-        proposals = outlining.propose_outlines(seen, choice.run, choice.mappings, study.protocol, {})
-        with study.transaction():
-            models.set_mapping(study, choice.run.mapping_key, series.modality, mapped)
-            proposing.store_proposals(study, series, choice.run, proposals)
-            study.change(series, settled=proposing.digest_of(study, series, choice), log=False)
-        self.reload()
+        run = self.look.run if self.look else self.study.protocol.locked or self.series.adopted
+        assert run is not None
+        count = self.class_count
+        self.look = None
+        self.do(lambda study, _: mapping.map_classes(study, self.series, run, classes, count), then=self.changed_everywhere.emit)
+
+    def switch_class_region(self, point: Point) -> None:
+        """Turn one connected region of a class into lesion, or back."""
+        classes = self.classes_of(self.current)
+        if classes is None or not self._is_on_image(point):
+            return
+        place = round(point[1]), round(point[0])
+        if classes[place] != NO_CLASS:
+            outline = self.outline
+            region = region_at(classes == classes[place], point)
+            self.correct(outline & ~region if outline[place] else outline | region, "class region")

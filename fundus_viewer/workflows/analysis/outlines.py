@@ -83,7 +83,7 @@ class Rules:
         return chosen
 
 
-def class_map(planes: Array, field: Field, disc: Mask) -> Array:
+def class_map(planes: Array, field: Field, disc: Mask | None) -> Array:
     """Each pixel's class at the file's resolution; `NO_CLASS` where no lesion can be."""
     best = resize(planes[0], field.shape)
     numbers = np.zeros_like(best)
@@ -93,7 +93,8 @@ def class_map(planes: Array, field: Field, disc: Mask) -> Array:
         best = cv2.max(best, enlarged)
     classes = np.full(field.mask.shape, NO_CLASS, np.uint8)
     np.copyto(classes[field.box], numbers, where=field.mask[field.box])
-    np.copyto(classes, NO_CLASS, where=disc)
+    if disc is not None:
+        np.copyto(classes, NO_CLASS, where=disc)
     return classes
 
 

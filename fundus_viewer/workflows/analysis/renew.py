@@ -1,5 +1,6 @@
 """Bring a series' derived results up to date: gather from the study, compute anywhere, store what is new."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fundus_viewer.arrays import Pixels
@@ -32,9 +33,13 @@ def task_for(study: Study, records: SeriesRecords, to_compute: bool, look: Run |
 
 
 def is_up_to_date(study: Study, series: int) -> bool:
-    with study.snapshot():
-        records = study.records(series)
-        return not records.visits or analyse(task_for(study, records, to_compute=False)).complete
+    """False too where its method or its model is gone."""
+    try:
+        with study.snapshot():
+            records = study.records(series)
+            return not records.visits or analyse(task_for(study, records, to_compute=False)).complete
+    except UserError:
+        return False
 
 
 def gather(study: Study, series: int, to_send: bool = False) -> Task:
@@ -70,16 +75,15 @@ def renew(study: Study, series: int, progress: Progress = silent, look: Run | No
     return complete
 
 
-def renew_all(study: Study, progress: Progress = silent) -> dict[int, str]:
-    """Every series that needs it. One that fails stops no other; the result says why, by series."""
-    everything = study.all_series()
+def renew_each(study: Study, series: Sequence[int], progress: Progress = silent) -> dict[int, str]:
+    """Those that need it. One that fails stops no other; the result says why, by series."""
     failures = {}
-    for n, series in enumerate(each(everything, progress, "Outlining")):
+    for n, number in enumerate(each(series, progress, "Outlining")):
         try:
-            if not is_up_to_date(study, series.id):
-                renew(study, series.id, part(progress, n / len(everything), (n + 1) / len(everything)))
+            if not is_up_to_date(study, number):
+                renew(study, number, part(progress, n / len(series), (n + 1) / len(series)))
         except (UserError, OSError) as error:
-            failures[series.id] = explain(error)
+            failures[number] = explain(error)
     return failures
 
 

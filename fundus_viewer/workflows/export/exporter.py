@@ -140,7 +140,7 @@ class Export:
             return None
         planes = self._study.planes(one.visit.id, one.answer.key)
         scan = with_findings(plain_scan(self._study, one.visit), one)
-        return None if planes is None or scan.disc is None else as_png(class_map(planes, scan.field, scan.disc))
+        return None if planes is None else as_png(class_map(planes, scan.field, scan.disc))
 
 
 def _review_rows(result: SeriesResult) -> list[tables.Row]:

@@ -27,6 +27,7 @@ class Task(Enum):
     ALIGN = auto()
     MEASURE_MARK = auto()
     DIVIDE = auto()
+    PLACE_FOVEA = auto()
     DELETE = auto()
 
 
