@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Array, Point
@@ -25,16 +24,13 @@ class Anatomy:
     specks: Array
 
 
-def random_anatomy(canvas: Canvas) -> Anatomy:
-    c = canvas
-    centre, radius = c.near(DISC_MM, 0.25), c.between(0.68, 1.05)
-    x, y = c.grid[0] - centre[0], c.grid[1] - centre[1]
-    tilt, oval = c.between(-0.6, 0.6), c.between(0.93, 1.18) + c.sometimes(0.12, 0, 0.3)
-    across, along = (
-        x * np.cos(tilt).item() + y * np.sin(tilt).item(),
-        y * np.cos(tilt).item() - x * np.sin(tilt).item(),
-    )
-    disc = radius - cv2.magnitude(across * oval**0.5, along / oval**0.5) + c.between(0, 0.018) * c.noise(0.6)
+def random_anatomy(c: Canvas, twigs: bool = False) -> Anatomy:
+    """`twigs` adds the small vessels that converge on the fovea."""
+    centre = c.near(DISC_MM, 0.25)
+    radius = c.between(0.68, 1.05)
+    tilt = c.between(-0.6, 0.6)
+    oval = c.between(0.93, 1.18) + c.sometimes(0.12, 0, 0.3)
+    disc = radius - c.oval_distance(centre, tilt, oval) + c.between(0, 0.018) * c.noise(0.6)
     cup = radius * c.between(0.15, 0.7) - c.distance(c.near((centre[0] - 0.1, centre[1]), 0.07))
 
     reach = c.log_between(0.08, 0.9) if c.chance(0.6) else 0.0
@@ -54,7 +50,7 @@ def random_anatomy(canvas: Canvas) -> Anatomy:
         disc=disc,
         cup=cup + 0.05 * c.noise(0.25),
         crescent=crescent if reach else c.zeros() - 9,
-        vessels=draw_vessels(c, (centre[0] + c.between(0, 0.25), centre[1])),
+        vessels=draw_vessels(c, (centre[0] + c.between(0, 0.25), centre[1]), twigs),
         choroid=1.5 * (blend * bands + (1 - blend) * crossing),
         drusen=drusen,
         specks=c.spots(int(c.log_between(1, 120)), c.between(0.02, 0.05), c.between(0.8, 2.5)),

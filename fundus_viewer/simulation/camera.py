@@ -15,7 +15,7 @@ def photograph(c: Canvas, log_image: Array, modality: Modality, frame: Mask, fla
     linear /= np.median(linear[:, ::4, ::4][:, frame[::4, ::4]], axis=1)[:, None, None]
     linear += flaws * c.sometimes(0.7 if modality is Modality.FAF else 0.35, 0, 0.45)  # cataract
     if c.chance(0.2 * flaws):  # glare wipes out the detail beneath it
-        glare = c.cover(c.between(0.05, 0.16) * c.span - c.distance(_near_edge(c)), c.between(0.01, 0.05) * c.span)
+        glare = c.cover(c.between(0.05, 0.16) * c.span - c.distance(near_edge(c)), c.between(0.01, 0.05) * c.span)
         linear += glare * (c.between(0.7, 2.2) - linear)
     if modality is Modality.CFP:
         linear = _colour_cast(c, linear, flaws)
@@ -37,17 +37,20 @@ def photograph(c: Canvas, log_image: Array, modality: Modality, frame: Mask, fla
 
 def random_frame(c: Canvas, modality: Modality) -> Mask:
     """The part of the canvas that the camera sees: a round aperture, a shifted square, or all."""
-    x, y = c.grid[0] - c.centre[0], c.grid[1] - c.centre[1]
+    x = c.grid[0] - c.centre[0]
+    y = c.grid[1] - c.centre[1]
     if c.chance(0.85 if modality is Modality.CFP else 0.6 if c.span > 12 else 0.03):
         return np.asarray(cv2.magnitude(x, y) < c.span * c.between(0.49, 0.58))
     if c.chance(0.7):
         return np.ones(x.shape, bool)
-    turn, (dx, dy) = c.between(-0.09, 0.09), c.near((0, 0), 0.012 * c.span)
+    turn = c.between(-0.09, 0.09)
+    dx, dy = c.near((0, 0), 0.012 * c.span)
     return np.asarray(np.maximum(abs(x + turn * y - dx), abs(y - turn * x - dy)) < 0.485 * c.span)
 
 
-def _near_edge(c: Canvas) -> tuple[float, float]:
-    angle, reach = c.between(0, 2 * np.pi), c.between(0.48, 0.66) * c.span
+def near_edge(c: Canvas) -> tuple[float, float]:
+    angle = c.between(0, 2 * np.pi)
+    reach = c.between(0.48, 0.66) * c.span
     return c.centre[0] + reach * np.cos(angle).item(), c.centre[1] + reach * np.sin(angle).item()
 
 
@@ -55,7 +58,7 @@ def _light(c: Canvas, modality: Modality) -> Array:
     light = c.between(0.03, 0.25) * c.noise(c.span * c.between(0.5, 1.2))
     light -= c.between(0, 0.9) * (c.distance(c.near(c.centre, 0.1 * c.span)) / (0.7 * c.span)) ** c.between(2, 4)
     if c.chance(0.4):  # the pupil or a lid cuts off one side
-        light -= c.between(0.3, 1.6) * c.blob(_near_edge(c), c.between(0.12, 0.35) * c.span)
+        light -= c.between(0.3, 1.6) * c.blob(near_edge(c), c.between(0.12, 0.35) * c.span)
     if c.chance(0.3):  # a floater
         shape = c.between(0.1, 0.7) - c.distance(c.anywhere()) + 0.25 * c.noise(0.9)
         light -= c.between(0.15, 0.7) * c.cover(shape, c.between(0.18, 0.4))
@@ -80,7 +83,9 @@ def _colour_cast(c: Canvas, linear: Array, flaws: float) -> Array:
 
 
 def _burn_in_mark(c: Canvas, pixels: Pixels) -> Pixels:
-    x, y, arm = round(0.015 * c.size), round(0.985 * c.size), max(round(0.2 / c.mm_per_px), 2)
+    x = round(0.015 * c.size)
+    y = round(0.985 * c.size)
+    arm = max(round(0.2 / c.mm_per_px), 2)
     shade = 255 if c.chance(0.7) else 0
     cv2.polylines(pixels, [np.array([(x, y - arm), (x, y), (x + arm, y)])], False, shade)
     cv2.putText(pixels, "200 um", (x + 3, y - 3), cv2.FONT_HERSHEY_PLAIN, c.size / 600, shade)

@@ -1,5 +1,6 @@
 """The shape of a lesion at every stage of its growth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -7,6 +8,9 @@ import numpy as np
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.simulation.texture import Canvas
+
+Lobule = tuple[float, float, float]
+"""The x and y of its centre, and its radius, in mm."""
 
 
 @dataclass(frozen=True)
@@ -25,22 +29,29 @@ class Lesion:
         return float(np.partition(self.onset, rank, axis=None)[rank]) if rank else float(self.onset.min()) - 1
 
 
-def random_lesion(canvas: Canvas) -> Lesion:
-    """Small, single, multifocal, confluent, ring-shaped or very large, by chance."""
-    c = canvas
-    warp, ragged = c.between(0.02, 0.16), c.sometimes(0.7, 0.005, 0.05)
+def random_lesion(
+    c: Canvas, lobules: Callable[[Canvas], list[Lobule]] | None = None, walls: float = 0.45, lasting: float = 1.0
+) -> Lesion:
+    """Small, single, multifocal, confluent, ring-shaped or very large, by chance, unless `lobules` says where.
+
+    `walls` is the chance of thin walls of living retina between the lobules, and `lasting` scales how
+    long they hold out.
+    """
+    warp = c.between(0.02, 0.16)
+    ragged = c.sometimes(0.7, 0.005, 0.05)
     x, y = (axis + warp * c.noise(c.between(0.8, 2)) + ragged * c.noise(c.between(0.2, 0.45)) for axis in c.grid)
-    first, second = c.zeros() + 99, c.zeros() + 99
+    first = c.zeros() + 99  # the onset by the nearest lobule
+    second = first.copy()  # and by the next
     lobule = np.zeros(first.shape, np.uint8)
-    for number, (cx, cy, radius) in enumerate(_lobules(c)):
+    for number, (cx, cy, radius) in enumerate((lobules or random_lobules)(c)):
         stretch = c.log_between(0.85, 1.18)
         onset = cv2.magnitude((x - cx) * stretch, (y - cy) / stretch) - radius
         lobule[onset < first] = number
         second = np.minimum(second, np.maximum(first, onset))
         first = np.minimum(first, onset)
-    if c.chance(0.45):  # thin walls of living retina outlast the lobules on both sides
+    if c.chance(walls):  # they outlast the lobules on both sides
         wall = np.exp(-(np.minimum((second - first) / c.between(0.06, 0.2), 5) ** 2))
-        first += wall * c.between(0.15, 0.6) * c.patches(0.9)
+        first += wall * (lasting * c.between(0.15, 0.6)) * c.patches(0.9)
     if c.chance(0.35):  # islands
         islands = 0.12 * (c.noise(c.between(0.35, 0.9)) - c.between(1.2, 2.2))
         first = np.maximum(first, islands + 0.05 * np.minimum(first, 0))
@@ -53,8 +64,7 @@ def random_lesion(canvas: Canvas) -> Lesion:
     return Lesion(first, lobule)
 
 
-def _lobules(c: Canvas) -> list[tuple[float, float, float]]:
-    """Centre and radius of each lobule, in mm."""
+def random_lobules(c: Canvas) -> list[Lobule]:
     centre = c.near((0, 0), 1.3 if c.chance(0.25) else 0.45)
     #            count    radius        spread
     kinds = [

@@ -61,10 +61,18 @@ class Canvas:
         x, y = self.grid
         return cv2.magnitude(x - point[0], y - point[1])
 
+    def oval_distance(self, point: Point, tilt: float, oval: float) -> Array:
+        """A distance whose contours are ellipses, `oval` times as tall as wide and turned by `tilt` radians."""
+        x = self.grid[0] - point[0]
+        y = self.grid[1] - point[1]
+        across = x * np.cos(tilt).item() + y * np.sin(tilt).item()
+        along = y * np.cos(tilt).item() - x * np.sin(tilt).item()
+        return np.asarray(cv2.magnitude(across * oval**0.5, along / oval**0.5))
+
     def blob(self, point: Point, radius: float) -> Array:
         return np.asarray(np.exp(np.maximum(-((self.distance(point) / radius) ** 2), -30)))
 
-    def cover(self, inside_by: Array, softness: float = 0.0) -> Array:
+    def cover(self, inside_by: Array, softness: float | Array = 0.0) -> Array:
         """How much of each pixel a region covers, from the distance inside its border."""
         return np.asarray(0.5 + 0.5 * np.tanh(inside_by / (0.45 * self.mm_per_px + softness)))
 
@@ -81,12 +89,17 @@ class Canvas:
     def streaks(self, width: float, length: float) -> Array:
         """Noise drawn out along a gently turning direction, like the vessels of the choroid."""
         x, y = self.grid
-        angle, bend = self.between(0, np.pi), self.between(0.15, 0.6)
+        angle = self.between(0, np.pi)
+        bend = self.between(0.15, 0.6)
         cos, sin = float(np.cos(angle)), float(np.sin(angle))
         across = (x * cos + y * sin + bend * self.noise(3.0) + 0.04 * self.noise(0.6)) / width
         along = (y * cos - x * sin) / length
         tile = self.rng.standard_normal((96, 96), np.float32) * 1.2
         return cv2.remap(tile, across % 96, along % 96, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
+
+    def threads(self, width: float, length: float) -> Array:
+        """Winding lines on [0, 1], like single large vessels of the choroid."""
+        return np.asarray(np.exp(-np.minimum(self.between(4, 16) * self.streaks(3 * width, length) ** 2, 30)))
 
     def spots(self, count: int, radius: float, spread: float) -> Array:
         """Round spots of height up to about 1, scattered around the fovea."""

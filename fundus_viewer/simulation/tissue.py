@@ -28,11 +28,11 @@ class Tissue:
     disc_border_mm: float
 
 
-def _tint(c: Canvas, red: float, green: float, blue: float, spread: float = 0.2) -> Array:
+def tint(c: Canvas, red: float, green: float, blue: float, spread: float = 0.2) -> Array:
     return np.asarray(np.array([red, green, blue]) * c.rng.normal(1, spread, 3), np.float32)[:, None, None]
 
 
-def _mottling(c: Canvas, strength: float) -> Array:
+def mottling(c: Canvas, strength: float) -> Array:
     total = c.zeros()
     for grain in (0.06, 0.13, 0.3, 0.8):
         total += strength * c.log_between(0.25, 1.3) * c.noise(grain)
@@ -46,7 +46,7 @@ def _blotches(c: Canvas, strength: float) -> Array:
     grain = c.log_between(0.5, 2.2)
     shape = c.noise(grain) + c.between(0.15, 0.5) * c.noise(grain / 3) - c.between(0.5, 1.7)
     patches = 0.5 + 0.5 * np.tanh(c.log_between(1.5, 7) * shape)
-    return np.asarray(patches * (strength * c.between(-0.4, 1) + _mottling(c, c.between(0, 0.3) * strength)))
+    return np.asarray(patches * (strength * c.between(-0.4, 1) + mottling(c, c.between(0, 0.3) * strength)))
 
 
 def _unevenness(c: Canvas, lesion: Lesion) -> Array:
@@ -56,7 +56,7 @@ def _unevenness(c: Canvas, lesion: Lesion) -> Array:
     return np.asarray(by_lobule * np.exp(c.between(0.03, 0.3) * c.noise(c.between(0.8, 3)))).clip(0.45, 2)
 
 
-def _clumps(c: Canvas, grain: float) -> Array:
+def clumps(c: Canvas, grain: float) -> Array:
     """Irregular patches on [0, 1] that cover a small part of the canvas."""
     return np.clip(1.5 * (c.noise(grain) + 0.4 * c.noise(grain / 3) - c.between(1.1, 2.2)), 0, 1)
 
@@ -85,7 +85,7 @@ def _shifted_pigment(c: Canvas, lesion: Lesion) -> Array:
 
 def infrared(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     macula = c.blob(c.near((0, 0), 0.3), c.between(1.2, 3.5))
-    healthy = _mottling(c, c.between(0.012, 0.05)) * (1 + c.sometimes(0.6, 0, 1.6) * macula)
+    healthy = mottling(c, c.between(0.012, 0.05)) * (1 + c.sometimes(0.6, 0, 1.6) * macula)
     healthy += c.between(0.02, 0.12) * c.noise(c.between(1.5, 4)) + c.between(-0.35, 0.2) * macula
     healthy += c.log_between(0.008, 0.13) * eye.choroid * (0.3 + c.patches(3)) * (1 - 0.7 * macula)
     healthy += c.between(-0.15, 0.3) * eye.drusen + c.sometimes(0.6, 0.1, 0.7) * eye.specks
@@ -108,8 +108,8 @@ def infrared(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     healthy += c.sometimes(0.3, 0.1, 0.35) * contrast * c.patches(2) * np.exp(-lesion.onset.clip(0) / 0.8)
     gain = contrast * _unevenness(c, lesion)
     gain += contrast * c.log_between(0.06, 0.5) * eye.choroid * (0.15 + c.patches(1.8))
-    gain += _mottling(c, c.log_between(0.015, 0.05) + 0.05 * contrast)
-    gain -= contrast * c.sometimes(0.4, 0.3, 1.1) * _clumps(c, c.between(0.15, 0.5))
+    gain += mottling(c, c.log_between(0.015, 0.05) + 0.05 * contrast)
+    gain -= contrast * c.sometimes(0.4, 0.3, 1.1) * clumps(c, c.between(0.15, 0.5))
     gain -= contrast * c.sometimes(0.4, 0.2, 0.7) * np.exp(-np.minimum(24 * c.noise(c.between(0.5, 1.2)) ** 2, 30))
     gain += c.sometimes(0.4, 0.15, 0.6) * c.spots(500, 0.03, 2.5) * c.patches(1.2)
     disc = -c.between(0.15, 1.3) * (0.6 + 0.4 * np.tanh(eye.disc / 0.15)) * (1 + 0.3 * c.noise(0.9))
@@ -130,7 +130,7 @@ def autofluorescence(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     fovea = c.near((0, 0), 0.08)
     pigment = c.between(0.1, 0.7) * c.blob(fovea, c.between(0.7, 1.8))
     pigment += c.sometimes(0.9, 0.2, 1.5) * c.blob(fovea, c.between(0.2, 0.6)) * (1 + 0.15 * c.noise(0.25))
-    healthy = _mottling(c, c.between(0.012, 0.04)) * (1 + c.sometimes(0.75, 0, 2.5) * macula)
+    healthy = mottling(c, c.between(0.012, 0.04)) * (1 + c.sometimes(0.75, 0, 2.5) * macula)
     healthy += c.between(0.02, 0.1) * c.noise(3) + c.between(0, 0.4) * macula - pigment
     healthy += c.between(-0.25, 0.35) * eye.drusen + c.between(-0.4, 0.5) * eye.specks
     healthy -= c.sometimes(0.4, 0.08, 0.35) * c.spots(1000, c.between(0.04, 0.08), 2.5)
@@ -141,8 +141,8 @@ def autofluorescence(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     healthy -= _blotches(c, 0.08 + 0.12 * contrast)
     healthy += c.sometimes(0.5, 0.05, 0.2) * min(0.3 + contrast, 1.5) * _shifted_pigment(c, lesion)
     loss = contrast * _unevenness(c, lesion)
-    loss += contrast * c.log_between(0.01, 0.15) * eye.choroid + _mottling(c, c.log_between(0.015, 0.09))
-    loss -= contrast * c.sometimes(0.4, 0.15, 0.6) * _clumps(c, c.between(0.12, 0.4))
+    loss += contrast * c.log_between(0.01, 0.15) * eye.choroid + mottling(c, c.log_between(0.015, 0.09))
+    loss -= contrast * c.sometimes(0.4, 0.15, 0.6) * clumps(c, c.between(0.12, 0.4))
     return Tissue(
         healthy=healthy[None],
         atrophic=_beneath(c, healthy) - loss,
@@ -156,33 +156,33 @@ def autofluorescence(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
 
 def colour(c: Canvas, eye: Anatomy, lesion: Lesion) -> Tissue:
     macula = c.blob(c.near((0, 0), 0.15), c.between(0.5, 2.2))
-    healthy = _tint(c, 0.7, 1, 0.8) * (_mottling(c, c.between(0.008, 0.03)) + c.between(0.02, 0.08) * c.noise(3))
-    healthy -= _tint(c, 0.6, 1, 0.9) * c.between(0, 0.4) * macula
-    healthy += _tint(c, 0.8, 1, 0.5, 0.4) * c.log_between(0.008, 0.11) * eye.choroid * (1 - c.blob((0, 0), 2.2))
-    healthy += _tint(c, 0.45, 1, 0.4) * c.between(0.05, 0.35) * eye.drusen
-    healthy += _tint(c, 0.7, 1, 0.8) * c.between(-0.5, 0.5) * eye.specks
-    healthy += _tint(c, 0.5, 1, 1.2) * c.between(0, 0.3) * np.exp(np.minimum(eye.disc, 0) / c.between(0.5, 2))
+    healthy = tint(c, 0.7, 1, 0.8) * (mottling(c, c.between(0.008, 0.03)) + c.between(0.02, 0.08) * c.noise(3))
+    healthy -= tint(c, 0.6, 1, 0.9) * c.between(0, 0.4) * macula
+    healthy += tint(c, 0.8, 1, 0.5, 0.4) * c.log_between(0.008, 0.11) * eye.choroid * (1 - c.blob((0, 0), 2.2))
+    healthy += tint(c, 0.45, 1, 0.4) * c.between(0.05, 0.35) * eye.drusen
+    healthy += tint(c, 0.7, 1, 0.8) * c.between(-0.5, 0.5) * eye.specks
+    healthy += tint(c, 0.5, 1, 1.2) * c.between(0, 0.3) * np.exp(np.minimum(eye.disc, 0) / c.between(0.5, 2))
 
     contrast = c.log_between(0.13, 0.75)
-    healthy += _tint(c, 0.9, 1, 0.7, 0.35) * _blotches(c, 0.06 + 0.15 * contrast)
-    healthy += _tint(c, 0.8, 1, 0.7) * c.sometimes(0.5, 0.02, 0.1) * _shifted_pigment(c, lesion)
+    healthy += tint(c, 0.9, 1, 0.7, 0.35) * _blotches(c, 0.06 + 0.15 * contrast)
+    healthy += tint(c, 0.8, 1, 0.7) * c.sometimes(0.5, 0.02, 0.1) * _shifted_pigment(c, lesion)
     tessellation = np.tanh(c.noise(c.between(0.15, 0.45)) + 0.6 * eye.choroid) * c.patches(3)
-    healthy += _tint(c, 1, 1, 0.6) * c.sometimes(0.5, 0.02, 0.14) * tessellation
+    healthy += tint(c, 1, 1, 0.6) * c.sometimes(0.5, 0.02, 0.14) * tessellation
     healthy -= c.sometimes(0.25, 0.2, 0.8) * c.spots(int(c.log_between(10, 300)), 0.03, 4)  # dust on film
-    pale = _tint(c, c.between(0.3, 1.0), 1, c.between(0.3, 1.5), 0.1)
+    pale = tint(c, c.between(0.3, 1.0), 1, c.between(0.3, 1.5), 0.1)
     gain = pale * contrast * _unevenness(c, lesion)
-    gain += _tint(c, 0.35, 1, 1) * (c.log_between(0.015, 0.08) + 0.15 * contrast) * eye.choroid
-    gain += _tint(c, 0.6, 1, 1) * _mottling(c, c.log_between(0.01, 0.05))
-    gain -= c.sometimes(0.4, 0.1, 0.6) * _clumps(c, c.between(0.15, 0.4))
-    disc = _tint(c, 0.65, 1, 0.9, 0.3) * c.between(0.15, 0.75) * (1 + 0.25 * c.noise(0.9))
+    gain += tint(c, 0.35, 1, 1) * (c.log_between(0.015, 0.08) + 0.15 * contrast) * eye.choroid
+    gain += tint(c, 0.6, 1, 1) * mottling(c, c.log_between(0.01, 0.05))
+    gain -= c.sometimes(0.4, 0.1, 0.6) * clumps(c, c.between(0.15, 0.4))
+    disc = tint(c, 0.65, 1, 0.9, 0.3) * c.between(0.15, 0.75) * (1 + 0.25 * c.noise(0.9))
     disc += c.sometimes(0.5, 0.05, 0.25) * c.patches(1) * c.cover(0.07 - eye.disc, 0.03)  # the scleral ring
-    disc += _tint(c, 0.25, 1, 1.5) * c.between(0.1, 0.6) * c.cover(eye.cup, c.between(0.05, 0.25))
+    disc += tint(c, 0.25, 1, 1.5) * c.between(0.1, 0.6) * c.cover(eye.cup, c.between(0.05, 0.25))
     return Tissue(
         healthy=healthy,
-        atrophic=healthy + gain + _tint(c, 0.6, 1, 0.9) * c.between(0, 0.15) * macula,
+        atrophic=healthy + gain + tint(c, 0.6, 1, 0.9) * c.between(0, 0.15) * macula,
         rim=-c.sometimes(0.6, 0.02, 0.2) * (0.2 + c.patches(0.6)),
         disc=disc,
-        vessels=-_tint(c, 0.35, 1, 0.7) * c.between(0.2, 0.75) * eye.vessels,
+        vessels=-tint(c, 0.35, 1, 0.7) * c.between(0.2, 0.75) * eye.vessels,
         border_mm=_soft_border(c, 0.08),
         disc_border_mm=c.log_between(0.015, 0.08),
     )

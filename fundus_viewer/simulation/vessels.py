@@ -10,13 +10,19 @@ from fundus_viewer.simulation.texture import Canvas
 STEP_MM = 0.1
 AVASCULAR_MM = 0.4
 
+Vessel = tuple[Array, float, float]
+"""Its path in mm, its width at the start, and how dark it is."""
 
-def draw_vessels(canvas: Canvas, origin: Point) -> Array:
-    """How much light the vessels take from each pixel, on [0, 1]."""
+
+def draw_vessels(canvas: Canvas, origin: Point, twigs: bool = False) -> Array:
+    """How much light the vessels take from each pixel, on [0, 1]. `twigs` adds those that converge on the fovea."""
     fine = 2 if canvas.mm_per_px > 0.015 else 1
     sheet = np.zeros((canvas.size * fine,) * 2, np.uint8)
     reflex = canvas.sometimes(0.5, 0.2, 0.7)
-    for path, width, strength in sorted(_tree(canvas, origin), key=lambda vessel: vessel[1]):
+    tree = _tree(canvas, origin)
+    if twigs:
+        tree += _macular_twigs(canvas, tree)
+    for path, width, strength in sorted(tree, key=lambda vessel: vessel[1]):
         points = np.rint(((canvas.to_pixels(path) + 0.5) * fine - 0.5) * 16).astype(np.int32)
         pieces = 4 if width > 0.04 else 2
         for piece in range(pieces):
@@ -30,10 +36,11 @@ def draw_vessels(canvas: Canvas, origin: Point) -> Array:
     return resize(softened, (canvas.size, canvas.size)).astype(np.float32) / 255
 
 
-def _tree(canvas: Canvas, origin: Point) -> list[tuple[Array, float, float]]:
-    """Each vessel's path in mm, its width at the start, and how dark it is."""
-    rng, calibre, winding = canvas.rng, canvas.between(0.75, 1.35), canvas.between(0.12, 0.35)
-    vessels: list[tuple[Array, float, float]] = []
+def _tree(canvas: Canvas, origin: Point) -> list[Vessel]:
+    rng = canvas.rng
+    calibre = canvas.between(0.75, 1.35)
+    winding = canvas.between(0.12, 0.35)
+    vessels: list[Vessel] = []
 
     def grow(start: Array, headings: Array, width: float, strength: float) -> None:
         steps = len(headings)
@@ -63,3 +70,40 @@ def _tree(canvas: Canvas, origin: Point) -> list[tuple[Array, float, float]]:
             grow(start, side * nasal, 0.7 * width * calibre, strength)
         grow(np.array(origin), np.full(35, np.pi + side * rng.uniform(0.1, 0.6)), 0.04 * calibre, 0.8)
     return vessels
+
+
+def _macular_twigs(c: Canvas, tree: list[Vessel]) -> list[Vessel]:
+    """Branches that leave the larger vessels, fork, and end in a ring around the avascular zone."""
+    trunks = np.concatenate([path for path, width, _ in tree if width > 0.028])
+    trunks = trunks[np.hypot(*trunks.T) > 1.8]
+    calibre = c.between(0.02, 0.048)
+    winding = c.between(0.01, 0.03)
+    twigs: list[Vessel] = []
+
+    def path_between(start: Array, end: Array, bow: float) -> Array:
+        along = np.linspace(0, 1, max(round(float(np.hypot(*(end - start))) / STEP_MM), 6))[:, None]
+        wander = np.cumsum(c.rng.normal(0, winding, (len(along), 2)), axis=0)
+        wander += cv2.GaussianBlur(c.rng.normal(0, 5 * winding, wander.shape), (1, 9), 1.5)
+        wander -= wander[0]
+        sideways = np.array([start[1] - end[1], end[0] - start[0]])
+        return np.asarray(
+            start + along * (end - start) + bow * along * (1 - along) * sideways + wander - along * wander[-1]
+        )
+
+    def ring_point(angle: float, radius: float) -> Array:
+        return np.asarray(radius * np.array([np.cos(angle), np.sin(angle)]))
+
+    count = int(c.rng.integers(7, 13))
+    for angle in (np.arange(count) + c.rng.normal(0, 0.3, count)) * 2 * np.pi / count:
+        source = ring_point(angle + c.rng.normal(0, 0.25), 3.2) + np.array([0.7, 0])
+        start = trunks[np.hypot(*(trunks - source).T).argmin()]
+        bearing = float(np.arctan2(start[1], start[0]))
+        heading = bearing + 0.7 * float(np.angle(np.exp(1j * (angle - bearing))))
+        path = path_between(start, ring_point(heading, c.log_between(0.3, 0.9)), c.rng.normal(0, 0.35))
+        width = calibre * c.between(0.6, 1.3)
+        twigs.append((path, width, 0.9))
+        for fork in path[c.rng.integers(len(path) // 5, len(path) * 5 // 6, 3)]:
+            turned = float(np.arctan2(fork[1], fork[0])) + c.rng.normal(0, 0.4)
+            end = ring_point(turned, max(float(np.hypot(*fork)) * c.between(0.35, 0.9), 0.35))
+            twigs.append((path_between(fork, end, c.rng.normal(0, 0.5)), 0.55 * width, 0.9))
+    return twigs
