@@ -1,12 +1,14 @@
 """What the benchmarks share."""
 
 import csv
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -69,6 +71,19 @@ def process(*arguments: object) -> tuple[float, float]:
 
 def command(*arguments: object) -> tuple[float, float]:
     return process("-m", "fundus_viewer", *arguments)
+
+
+def cli(*arguments: object) -> None:
+    """A command in this process, without its printing. Only "nothing was done" is a failure."""
+    from fundus_viewer.cli import main
+
+    printed = io.StringIO()
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed):
+            main([str(argument) for argument in arguments])
+    except SystemExit as stop:
+        if stop.code not in (0, 1):
+            raise RuntimeError(printed.getvalue()) from None
 
 
 def run(*parts: Callable[[], None]) -> None:

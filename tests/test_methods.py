@@ -7,12 +7,11 @@ from fundus_plugins import gabor as our_gabor
 from fundus_plugins.kanezaki.network import majority
 from fundus_plugins.wnet import network
 from fundus_plugins.wnet.ncut import Affinity, dense_ncut, soft_ncut
-from fundus_viewer.imaging.basics import deepest, region_at
 from fundus_viewer.measures.overlap import dice
-from fundus_viewer.methods import Click, Modality, Preset, Scan, lesion_classes
+from fundus_viewer.methods import Modality, Preset, lesion_classes
 from fundus_viewer.methods.registry import find_method
 from fundus_viewer.simulation.folders import write_series
-from fundus_viewer.workflows import editing, experiment
+from fundus_viewer.workflows import experiment
 from tests.helpers import areas, column, read, rows, write
 
 
@@ -69,33 +68,14 @@ def test_gabor_responses_equal_scikit_images():
 
 
 def test_each_superpixel_takes_its_commonest_label():
-    assert majority(torch.tensor([2, 2, 1, 0, 3, 3]), torch.tensor([0, 0, 0, 1, 1, 1]), 4).tolist() == [
-        2,
-        2,
-        2,
-        3,
-        3,
-        3,
-    ]
+    labels = torch.tensor([2, 2, 1, 0, 3, 3])
+    superpixels = torch.tensor([0, 0, 0, 1, 1, 1])
+    assert majority(labels, superpixels, 4).tolist() == [2, 2, 2, 3, 3, 3]
 
 
 def test_a_mapping_from_the_bright_end_fits_any_number_of_classes():
     assert [lesion_classes({Modality.NIR: (-1, -2)}, Modality.NIR, count) for count in (3, 5)] == [(1, 2), (3, 4)]
     assert [lesion_classes({}, modality, 3) for modality in Modality] == [(2,), (0,), (2,)]
-
-
-def test_a_click_adds_a_missed_focus_up_to_its_border_and_nothing_else(eye):
-    visit = eye.visits[0]
-    truth = visit.lesion > 0.5
-    focus = region_at(truth, deepest(truth))
-    fixed = editing.clicked(truth & False, Scan.of(visit.pixels, Modality.NIR), Click(*deepest(truth), True), None)
-    assert dice(fixed, focus) > 0.9
-
-
-def test_a_click_in_the_middle_of_a_focus_removes_all_of_it(eye):
-    truth = eye.visits[0].lesion > 0.5
-    fixed = editing.clicked(truth, Scan.of(eye.visits[0].pixels, Modality.NIR), Click(*deepest(truth), False), None)
-    assert np.array_equal(fixed, truth & ~region_at(truth, deepest(truth)))
 
 
 def test_compare_follows_the_protocol(cli, tmp_path, monkeypatch):

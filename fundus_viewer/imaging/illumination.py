@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.imaging.basics import blur, blur_within, dilate, disk, resize, sample, sample_mask
+from fundus_viewer.imaging.basics import blur, blur_within, dilate, disk, grey, resize, sample, sample_mask
 from fundus_viewer.imaging.scan import Light, Scan
 from fundus_viewer.study.terms import Modality
 
@@ -22,6 +22,19 @@ STIFFNESS = 0.005
 
 LEAST_CONTRAST = 0.2
 """In log units. A series with nothing this bright is not stretched to look as if it had."""
+
+SHARE_OF_SERIES = 0.55
+"""A visit's contrast counts as at least this share of the highest in its series."""
+
+PERCENTILES = (35, 99)
+"""Of healthy retina and of the plainest lesion, among an image's levels."""
+
+HEALTHY_LEVEL = 0.2
+SATURATED = 0.97
+GLARE_TEXTURE = 0.25
+"""Glare has less than this share of the image's usual texture."""
+
+REWEIGHTINGS = 8
 
 
 def even_out(scans: Sequence[Scan]) -> list[Scan]:
@@ -45,7 +58,8 @@ def lesion_contrast(scan: Scan, shape: tuple[int, ...], gain: float = 1.0) -> Ar
     assert scan.light is not None
     sign = _lesion_sign(scan)
     level = sign * (_without_vessels(scan, shape) - resize(scan.light.surface, shape)) / scan.light.contrast
-    image = np.clip(0.2 + 0.8 * gain * level * _towards_macula(shape) * _readable(scan, shape), 0, 1)
+    raised = (1 - HEALTHY_LEVEL) * gain * level * _towards_macula(shape) * _readable(scan, shape)
+    image = np.clip(HEALTHY_LEVEL + raised, 0, 1)
     return np.asarray(image if sign > 0 else 1 - image, np.float32)
 
 
@@ -74,37 +88,40 @@ def _readable(scan: Scan, shape: tuple[int, ...]) -> Mask:
     retina = scan.retina(shape)
     if scan.modality is not Modality.NIR or not retina.any():
         return retina
-    small = scan.field.view_shape(256)
-    view = scan.view(small)
-    view = view if view.ndim == 2 else view[..., 1]
-    texture = blur_within(np.abs(view - blur(view, 1)) / (view + 0.05), view < 0.97, 3)
-    glare = (texture < 0.25 * np.median(texture)) & (blur((view >= 0.97).astype(np.float32), 4) < 0.05)
+    view = grey(scan.view(scan.field.view_shape(256)))
+    texture = blur_within(np.abs(view - blur(view, 1)) / (view + 0.05), view < SATURATED, 3)
+    glare = (texture < GLARE_TEXTURE * np.median(texture)) & (blur((view >= SATURATED).astype(np.float32), 4) < 0.05)
     return np.asarray(retina & (resize(dilate(glare, 9).astype(np.float32), shape) < 0.5))
+
+
+def _surfaces(scans: Sequence[Scan], logs: list[Array], usable: list[Mask]) -> list[Array]:
+    """Each visit's light, fitted once the detail that the series shares is taken out."""
+    if len(scans) == 1:
+        return [_fit_slopes(logs[0], usable[0])]
+    to_reference = [np.linalg.solve(scan.transform, scan.field.to_file(GRID)) for scan in scans]  # type: ignore[arg-type]
+    to_own = [np.linalg.solve(own, to_reference[0]) for own in to_reference]
+    seen = np.stack([sample_mask(mask, t, GRID) for mask, t in zip(usable, to_own, strict=True)])
+    stack = np.stack([sample(log, t, GRID, None) for log, t in zip(logs, to_own, strict=True)])
+    median = np.nanmedian(np.where(seen | ~seen.any(axis=0), stack, np.nan), axis=0)
+    detail = median - _fit_slopes(median, seen.min(axis=0))
+    return [
+        _fit_slopes(log - sample(detail, np.linalg.inv(t), GRID), mask)
+        for log, mask, t in zip(logs, usable, to_own, strict=True)
+    ]
 
 
 def _lights(scans: Sequence[Scan]) -> list[Light]:
     logs = [resize(_without_vessels(scan, (256, 256)), GRID) for scan in scans]
     usable = [_readable(scan, GRID) for scan in scans]
-    if len(scans) == 1:
-        surfaces = [_fit_slopes(logs[0], usable[0])]
-    else:
-        to_reference = [np.linalg.solve(scan.transform, scan.field.to_file(GRID)) for scan in scans]  # type: ignore[arg-type]
-        to_own = [np.linalg.solve(own, to_reference[0]) for own in to_reference]
-        seen = np.stack([sample_mask(mask, t, GRID) for mask, t in zip(usable, to_own, strict=True)])
-        stack = np.stack([sample(log, t, GRID, None) for log, t in zip(logs, to_own, strict=True)])
-        median = np.nanmedian(np.where(seen | ~seen.any(axis=0), stack, np.nan), axis=0)
-        detail = median - _fit_slopes(median, seen.min(axis=0))
-        surfaces = [
-            _fit_slopes(log - sample(detail, np.linalg.inv(t), GRID), mask)
-            for log, mask, t in zip(logs, usable, to_own, strict=True)
-        ]
-    sign, contrasts = _lesion_sign(scans[0]), []
+    surfaces = _surfaces(scans, logs, usable)
+    sign = _lesion_sign(scans[0])
+    contrasts = []
     for log, mask, surface in zip(logs, usable, surfaces, strict=True):
-        healthy, brightest = np.percentile(sign * (log - surface)[mask], (35, 99)) if mask.any() else (0, 0)
+        healthy, brightest = np.percentile(sign * (log - surface)[mask], PERCENTILES) if mask.any() else (0, 0)
         surface += sign * healthy
         contrasts.append(brightest - healthy)
     # Devices stretch each image differently, so each keeps its own contrast, within reach of the series'.
-    least = max(0.55 * max(contrasts), LEAST_CONTRAST)
+    least = max(SHARE_OF_SERIES * max(contrasts), LEAST_CONTRAST)
     return [Light(surface, float(max(contrast, least))) for surface, contrast in zip(surfaces, contrasts, strict=True)]
 
 
@@ -116,16 +133,19 @@ def _basis() -> Array:
 
 def _fit_slopes(image: Array, usable: Mask) -> Array:
     """The polynomial surface whose slopes fit the image's, by reweighted least squares."""
-    down, across = usable[2:] & usable[:-2], usable[:, 2:] & usable[:, :-2]
+    down = usable[2:] & usable[:-2]
+    across = usable[:, 2:] & usable[:, :-2]
 
     def slopes(planes: Array) -> Array:
         return np.concatenate([(planes[2:] - planes[:-2])[down], (planes[:, 2:] - planes[:, :-2])[across]])
 
-    design, wanted = slopes(_basis()), slopes(image)
+    design = slopes(_basis())
+    wanted = slopes(image)
     if not len(wanted):
         return np.zeros(GRID, np.float32)
-    weight, ridge = np.ones_like(wanted), np.diag(0.01 + STIFFNESS * BENDS * (design**2).sum(axis=0))
-    for _ in range(8):
+    weight = np.ones_like(wanted)
+    ridge = np.diag(0.01 + STIFFNESS * BENDS * (design**2).sum(axis=0))
+    for _ in range(REWEIGHTINGS):
         solution = np.linalg.solve((design.T * weight) @ design + ridge, (design.T * weight) @ wanted)
         error = wanted - design @ solution
         weight = 1 / (1 + (error / (1.48 * np.median(np.abs(error)) + 1e-3)) ** 2) ** 2

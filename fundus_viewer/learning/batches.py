@@ -33,7 +33,10 @@ class Stream(Pool):
 
     def __init__(self, make: Callable[[], Array], device: torch.device, uses: float, capacity: int = 800) -> None:
         super().__init__([make() for _ in range(16)], device)
-        self._make, self._uses, self._capacity, self._owed = make, uses, capacity, 0.0
+        self._make = make
+        self._uses = uses
+        self._capacity = capacity
+        self._owed = 0.0
 
     def draw(self, count: int) -> Tensor:
         self._owed += count / self._uses
@@ -60,18 +63,25 @@ def warp(batch: Tensor, side: int, zoom: tuple[float, float], turn: float, shift
     `turn` is the largest rotation in radians, and `shift` the largest offset in half samples. What lies
     beyond a sample is 0 on every plane, so it has no weight.
     """
-    scale, angle = uniform(batch, *zoom).flatten(), uniform(batch, -turn, turn).flatten()
+    scale = uniform(batch, *zoom).flatten()
+    angle = uniform(batch, -turn, turn).flatten()
     dx, dy = (uniform(batch, -shift, shift).flatten() for _ in "xy")
-    cos, sin = scale * angle.cos(), scale * angle.sin()
+    cos = scale * angle.cos()
+    sin = scale * angle.sin()
     matrices = torch.stack([cos, -sin, dx, sin, cos, dy], dim=1).view(-1, 2, 3)
     grid = functional.affine_grid(matrices, [len(batch), 1, side, side], align_corners=False)
     return functional.grid_sample(batch, grid, align_corners=False)
 
 
 def outline_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Cross-entropy plus a soft Dice loss that stays defined for an image with nothing in it."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, target, weight)
+    """The mean of `outline_losses`."""
+    return outline_losses(logits, target, weight).mean()
+
+
+def outline_losses(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """For each sample, cross-entropy plus a soft Dice loss that stays defined for an image with nothing in it."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, weight, reduction="none").mean((1, 2, 3))
     probability = logits.sigmoid()
     missed = ((probability - target).square() * weight).sum((2, 3))
     size = ((probability.square() + target.square()) * weight).sum((2, 3))
-    return entropy + 0.5 * (missed / (size + 0.004 * logits[0, 0].numel())).mean()
+    return entropy + 0.5 * (missed / (size + 0.004 * logits[0, 0].numel())).mean(1)

@@ -15,6 +15,13 @@ def choose_device(wanted: Device = Device.AUTO) -> torch.device:
     return torch.device(wanted.value)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"the graphics card ({torch.cuda.get_device_name(device)})"

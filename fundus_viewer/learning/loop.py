@@ -7,8 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.learning.devices import choose_device
+from fundus_viewer.learning.devices import choose_device, has_bfloat16
 from fundus_viewer.learning.training import Training
+
+CHECKPOINT_STEPS = 500
+WARM_UP = 0.03
+DECAY = 0.7
+"""The shares of the steps over which the learning rate rises at the start, and falls at the end."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +39,24 @@ def fit(
     training: Training,
     anneal: bool = True,
     until: Callable[[], bool] = lambda: False,
+    checkpoint: Callable[[], None] | None = None,
 ) -> None:
     """Make each update in turn on every batch that `draw(size)` gives.
 
     With `anneal` the learning rates warm up briefly and fall to zero. A CUDA device that has bfloat16
-    trains in mixed precision. When a device runs out of memory the batch is halved.
+    trains in mixed precision, and so does such a processor if `training` asks for it. When a device runs out of
+    memory the batch is halved. `checkpoint` is called every `CHECKPOINT_STEPS`.
     """
     device = next(network.parameters()).device
-    mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    groups = [(g, g["lr"]) for update in updates for o in update.optimisers for g in o.param_groups]
+    mixed = has_bfloat16(device) and (device.type == "cuda" or training.mixed_on_processor)
+    optimisers = [optimiser for update in updates for optimiser in update.optimisers]
+    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     step = 0
     while step < steps and not until():
         training.progress(step / steps, "Training")
         if anneal:
             for group, rate in groups:
-                group["lr"] = rate * min((step + 1) / (0.03 * steps), 1, (1 - step / steps) / 0.7)
+                group["lr"] = rate * min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
         try:
             loss = _step(network, updates, draw(batch), mixed)
         except torch.OutOfMemoryError:
@@ -59,6 +67,8 @@ def fit(
         step += 1
         if training.on_loss and step % max(steps // 200, 1) == 0:
             training.on_loss(loss.item())
+        if checkpoint and step % CHECKPOINT_STEPS == 0:
+            checkpoint()
     if not all(value.isfinite().all() for value in network.parameters()):
         raise UserError("Training diverged and gave no usable model; try another seed.")
     network.eval()

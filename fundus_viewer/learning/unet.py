@@ -90,13 +90,19 @@ def load_weights(network: nn.Module, model: Model, prefix: str = "") -> None:
     network.load_state_dict({name: torch.tensor(value) for name, value in named.items()})
 
 
+def fuse_normalisation(network: nn.Module) -> None:
+    """Set a network to predict, and fold each batch normalisation into the convolution before it."""
+    for block in [module for module in network.eval().modules() if isinstance(module, nn.Sequential)]:
+        for n, (convolution, norm) in enumerate(pairwise(list(block))):
+            if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                block[n] = fuse_conv_bn_eval(convolution, norm)
+                block[n + 1] = nn.Identity()
+
+
 @lru_cache(maxsize=4)
 def ready_unet(model: Model, prefix: str = "") -> UNet:
     """The U-net of a model, set to predict. Its card's `settings["unet"]` holds the arguments."""
     network = UNet(**model.card.settings["unet"])
     load_weights(network, model, prefix)
-    for block in [module for module in network.eval().modules() if isinstance(module, nn.Sequential)]:
-        for n, (convolution, norm) in enumerate(pairwise(list(block))):
-            if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                block[n], block[n + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+    fuse_normalisation(network)
     return network.to(choose_device())

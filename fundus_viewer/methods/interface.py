@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from fundus_viewer.arrays import Array, Mask
+from fundus_viewer.arrays import Affine, Array, Mask
 from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.learning.model import Model
@@ -45,16 +45,32 @@ class Click(NamedTuple):
     x: float
     y: float
     inside: bool
+    """True for a click on lesion, False for one on living retina."""
+
+    def moved(self, transform: Affine) -> "Click":
+        x, y, _ = transform @ (self.x, self.y, 1)
+        return Click(float(x), float(y), self.inside)
 
 
 @dataclass(frozen=True)
 class Prompts:
     """What the reader has told the method about one image, in the file's coordinates."""
 
-    click: Click | None = None
+    clicks: tuple[Click, ...] = ()
+    """All so far, the newest last."""
+    outline: Mask | None = None
+    """The lesion as it was outlined before the newest click."""
     box: Box | None = None
+    """Around the disc: x0, y0, x1, y1."""
     keep: Mask | None = None
+    """Strokes on the disc."""
     remove: Mask | None = None
+    """Strokes off the disc."""
+
+    @property
+    def click(self) -> Click | None:
+        """The newest."""
+        return self.clicks[-1] if self.clicks else None
 
 
 @dataclass(frozen=True)

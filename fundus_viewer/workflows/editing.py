@@ -8,10 +8,10 @@ import numpy as np
 from fundus_viewer.arrays import Mask
 from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.basics import sample_mask
-from fundus_viewer.imaging.regions import clicked_region, whole_focus_if_meant
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.learning.model import Model
-from fundus_viewer.methods import Click, Prompts, Request
+from fundus_viewer.methods import Click
+from fundus_viewer.methods.clicks import apply_click
 from fundus_viewer.methods.registry import DEFAULT_METHOD, find_method
 from fundus_viewer.study import history
 from fundus_viewer.study.records import Reading, Visit
@@ -43,19 +43,8 @@ def click_model(study: Study, visit: Visit) -> Model | None:
 
 def clicked(outline: Mask, scan: Scan, click: Click, model: Model | None) -> Mask:
     """The outline with the region at a click added or removed, up to its natural border."""
-    x, y = round(click.x), round(click.y)
-    if not (0 <= y < outline.shape[0] and 0 <= x < outline.shape[1]):
-        raise UserError(f"The point ({click.x:g}, {click.y:g}) is outside the image; give it in the file's pixels.")
-    if outline[y, x] == click.inside or not scan.field.mask[y, x]:
-        return outline
     method = find_method(model.card.method if model else DEFAULT_METHOD)
-    (planes,) = method.propose(Request([scan], method.parameters(), model, Prompts(click=click)))
-    region = clicked_region(planes[0], outline, scan.field, click[:2], click.inside)
-    if not click.inside:
-        region = whole_focus_if_meant(region, outline, scan, click[:2])
-    elif scan.disc is not None and not scan.disc[y, x]:
-        region &= ~scan.disc
-    return np.asarray(outline ^ region)
+    return apply_click(method, model, scan, outline, (), click)
 
 
 def carried(outline: Mask, source: Visit, target: Visit) -> Mask:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fundus_viewer.imaging.basics import blur
 from fundus_viewer.methods import (
     Array,
     ClassParameters,
@@ -15,8 +14,11 @@ from fundus_viewer.methods import (
     darkest_first,
     lesion_contrast,
 )
+from fundus_viewer.methods.toolkit import blur
 
 SHAPE = (256, 256)
+STANDS_OUT = 0.55
+"""The `quick` preset starts from the pixels whose `lesion_contrast` is over this."""
 
 
 class ChanVese(Method[ClassParameters]):
@@ -39,7 +41,7 @@ class ChanVese(Method[ClassParameters]):
             if request.parameters.preset is Preset.PAPER:
                 inside = chan_vese(image, mu=0.25, max_num_iter=200, init_level_set="checkerboard")
             else:
-                start = (1 - image if scan.modality is Modality.FAF else image) - 0.55
+                start = (1 - image if scan.modality is Modality.FAF else image) - STANDS_OUT
                 inside = chan_vese(image, mu=0.04, max_num_iter=60, tol=1e-4, init_level_set=start)
             share = blur(inside.astype(np.float32), 0.7)
             yield darkest_first(np.stack([share, 1 - share]), image)

@@ -6,12 +6,16 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from fundus_viewer.imaging.basics import blur
 from fundus_viewer.methods import Array, ClassParameters, Method, Preset, Request, darkest_first, lesion_contrast
+from fundus_viewer.methods.toolkit import blur
 
 SHAPE = (256, 256)
 ANGLES = np.deg2rad([0, 45, 90, 135])
 SAMPLES = 4000
+"""k-means is fitted to so many pixels."""
+
+TEXTURE_WEIGHT = 0.02
+"""Against the brightness, in the `quick` preset."""
 
 
 class GaborParameters(ClassParameters):
@@ -48,7 +52,8 @@ def gabor_responses(image: Array, wavelengths: Iterable[float]) -> Array:
     def response(wavelength: float, angle: float) -> Array:
         kernel = gabor_kernel(1 / wavelength, angle)
         y, x = (length // 2 for length in kernel.shape)
-        row, column = kernel[y] / kernel[y, x], kernel[:, x]
+        row = kernel[y] / kernel[y, x]
+        column = kernel[:, x]
         real, imaginary = (
             cv2.sepFilter2D(image, -1, part(row).copy(), part(column).copy(), borderType=cv2.BORDER_REFLECT)
             for part in (np.real, np.imag)
@@ -64,16 +69,13 @@ def _features(image: Array, preset: Preset) -> Array:
     if preset is Preset.PAPER:
         smoothed = [blur(e, 0.5 * w) for w, bank in zip(wavelengths, energies, strict=True) for e in bank]
         return _standardised(np.array([*smoothed, *np.indices(SHAPE)]))
-    texture = _standardised(
-        np.array([blur(bank.mean(axis=0), 0.5 * w) for w, bank in zip(wavelengths, energies, strict=True)])
-    )
-    return np.array([blur(image, 0.8), *(0.02 * texture)])
+    pooled = [blur(bank.mean(axis=0), 0.5 * w) for w, bank in zip(wavelengths, energies, strict=True)]
+    return np.array([blur(image, 0.8), *(TEXTURE_WEIGHT * _standardised(np.array(pooled)))])
 
 
 def _standardised(planes: Array) -> Array:
-    return np.asarray(
-        (planes - planes.mean(axis=(1, 2), keepdims=True)) / (planes.std(axis=(1, 2), keepdims=True) + 1e-6)
-    )
+    centred = planes - planes.mean(axis=(1, 2), keepdims=True)
+    return np.asarray(centred / (planes.std(axis=(1, 2), keepdims=True) + 1e-6))
 
 
 def _memberships(features: Array, classes: int) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
+from fundus_plugins.atrophy_net.planes import INPUTS
 from fundus_resources import WEIGHTS
 from fundus_viewer.methods import Array, Example, Method, Model, Parameters, Request, Training
 
@@ -13,11 +14,12 @@ def shipped() -> Model:
 
 
 class AtrophyNet(Method[Parameters]):
-    """A U-net that learned from simulated eyes alone, and that a click can steer."""
+    """A U-net that learned from simulated lesions, and that clicks can steer."""
 
     name = "atrophy-net"
     title = "Atrophy network"
     summary = "Outlines atrophy at once, with no training and no labels."
+    version = "2"
     parameters = Parameters
     evens_light = False
     takes_clicks = True
@@ -29,11 +31,14 @@ class AtrophyNet(Method[Parameters]):
     def propose(self, request: Request[Parameters]) -> Iterable[Array]:
         from fundus_plugins.atrophy_net.network import predict
 
-        return (predict(request.model or shipped(), scan, request.prompts.click) for scan in request.each_scan())
+        model = request.model or shipped()
+        if request.prompts.clicks and model.card.settings["unet"]["inputs"] < INPUTS:
+            model = shipped()  # a model of release 0.1.0 cannot see the outline; the shipped one corrects it
+        return (predict(model, scan, request.prompts) for scan in request.each_scan())
 
     def train(
         self, examples: Iterable[Example], parameters: Parameters, start: Model | None, training: Training
     ) -> Model:
-        from fundus_plugins.atrophy_net.network import fine_tune
+        from fundus_plugins.atrophy_net.training import fine_tune
 
         return fine_tune(examples, start or shipped(), training)

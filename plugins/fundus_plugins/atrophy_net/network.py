@@ -1,91 +1,51 @@
-"""Run and train the atrophy network."""
+"""Run the atrophy network."""
 
-from collections.abc import Callable, Iterable
-
+import cv2
 import numpy as np
-import torch
 from scipy.special import expit
-from torch import Tensor
 
-from fundus_plugins.atrophy_net.planes import FINE_SIDE, IMAGE_PLANES, MULTIPLE, SIDE, UNET, click_planes, image_planes
-from fundus_plugins.atrophy_net.samples import reader_sample, simulated_sample
-from fundus_viewer.imaging.basics import resize
-from fundus_viewer.learning.batches import Pool, Stream, flip, outline_loss, uniform, warp
-from fundus_viewer.learning.loop import Update, begin, fit
-from fundus_viewer.learning.muon import muon_with_adam
-from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
-from fundus_viewer.methods import Array, Card, Click, Example, Model, Scan, Training
-from fundus_viewer.study.frames import move
+from fundus_plugins.atrophy_net.planes import FINE_SIDE, MULTIPLE, SIDE, prompt_planes, scan_planes
+from fundus_viewer.learning.unet import ready_unet
+from fundus_viewer.methods import Array, Model, Prompts, Scan
+from fundus_viewer.methods.toolkit import blur, dilate, resize
 
-BATCH = 8
-TUNING_STEPS = 110
-MEMORY = 2
-"""The weight of a simulated pixel in fine-tuning, against a reader's."""
+PINHOLE_SHARE = 0.018
+"""A hole narrower than this share of the field is closed: 160 µm of a 30° image."""
 
 
-def predict(model: Model, scan: Scan, click: Click | None = None) -> Array:
-    """The mean of two looks, one of them turned and, where the image has the detail, closer.
-
-    A click must answer at once, so it gets a single look.
-    """
-    if click:
-        return _look(model, scan, SIDE, click)[None]
-    closer = _look(model, scan, FINE_SIDE if max(scan.field.shape) >= FINE_SIDE else SIDE, turned=True)
-    return np.asarray((closer + resize(_look(model, scan, SIDE), closer.shape))[None] / 2)
+def predict(model: Model, scan: Scan, prompts: Prompts) -> Array:
+    """The mean of two looks, one of them turned and, where the image has the detail, closer."""
+    closer = _look(model, scan, prompts, FINE_SIDE if max(scan.field.shape) >= FINE_SIDE else SIDE, turned=True)
+    wider = _look(model, scan, prompts, SIDE, turned=False)
+    probability = _calmed((closer + resize(wider, closer.shape)) / 2)
+    return (probability if prompts.clicks else _without_pinholes(probability))[None]
 
 
-def _look(model: Model, scan: Scan, side: int, click: Click | None = None, turned: bool = False) -> Array:
-    shape = scan.field.view_shape(side, MULTIPLE)
-    click = click and Click(*move(np.linalg.inv(scan.field.to_file(shape)), click[:2]), click.inside)
-    planes = np.concatenate([image_planes(scan, shape), click_planes(click, shape)])
+def _look(model: Model, scan: Scan, prompts: Prompts, side: int, turned: bool) -> Array:
+    field = scan.field
+    shape = field.view_shape(side, MULTIPLE)
+    to_view = np.linalg.inv(field.to_file(shape))
+    clicks = [click.moved(to_view) for click in prompts.clicks]
+    outline = None if prompts.outline is None else field.view(prompts.outline * np.uint8(255), shape) / np.float32(255)
+    planes = np.concatenate([scan_planes(scan, shape), prompt_planes(clicks, outline, shape)])
+    planes = planes[: model.card.settings["unet"]["inputs"]]
     axes = (-2, -1) if turned else ()
     logits = ready_unet(model).predict(np.flip(planes, axes)[None].copy())
     return np.asarray(expit(np.flip(logits[0, 0], axes)))
 
 
-def train_shipped(steps: int, start: Model | None, training: Training) -> Model:
-    """From simulated eyes alone: from nothing, or on from `start` with subtler samples at a lower rate."""
-    device, rng = begin(training), np.random.default_rng(training.seed)
-    stream = Stream(lambda: simulated_sample(rng, subtle=start is not None), device, uses=3.5)
-    network = UNet(**UNET)
-    if start:
-        load_weights(network, start)
-    return _fit(network.to(device), stream.draw, steps, 2.5e-3 if start else 5e-3, training)
+def _calmed(probability: Array) -> Array:
+    """Smoothed where it hovers about one half over a whole region, in which the outline would be ragged."""
+    doubt = cv2.morphologyEx(1 - np.abs(2 * probability - 1), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    share = np.minimum(1.5 * blur(doubt, 1.5), 1)
+    return np.asarray(probability + share * (blur(probability, max(probability.shape) / 150) - probability))
 
 
-def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> Model:
-    """Half of each batch is simulated and labelled by `start` itself, so that what it knew is not forgotten."""
-    device, rng = begin(training), np.random.default_rng(training.seed)
-    network = UNet(**start.card.settings["unet"])
-    load_weights(network, start)
-    network.to(device).eval()  # a few images must not shift the normalisation that all modalities share
-    pool = Pool([reader_sample(example) for example in examples if example.outline is not None], device)
-
-    def remembered() -> Array:
-        sample = simulated_sample(rng)
-        sample[-2] = expit(ready_unet(start).predict(sample[None, :-2])[0, 0])
-        sample[-1] *= MEMORY
-        return sample
-
-    stream = Stream(remembered, device, uses=4)
-
-    def draw(count: int) -> Tensor:
-        real = warp(pool.draw(count - count // 2), SIDE, (0.65, 1.05), 0.15, 0.1)
-        real[:, 2:IMAGE_PLANES] *= uniform(real, 0.6, 1.4)
-        real[::2, :IMAGE_PLANES] *= uniform(real[::2], 0.3, 1)  # other patients' lesions may be much fainter
-        return torch.cat([real, stream.draw(count // 2)]) if count > 1 else real
-
-    return _fit(network, draw, training.steps(len(pool.samples), BATCH // 2, TUNING_STEPS), 1.3e-3, training)
-
-
-def _fit(network: UNet, draw: Callable[[int], Tensor], steps: int, rate: float, training: Training) -> Model:
-    def varied(count: int) -> Tensor:
-        batch = flip(draw(count))
-        batch[:, :IMAGE_PLANES] *= uniform(batch, 0.75, 1.3)
-        return batch
-
-    def loss(batch: Tensor) -> Tensor:
-        return outline_loss(network(batch[:, :-2]), batch[:, -2:-1], batch[:, -1:])
-
-    fit(network, [Update(loss, muon_with_adam(network, rate))], varied, BATCH, steps, training)
-    return Model(Card(method="atrophy-net", settings={"unet": UNET}), weights_of(network))
+def _without_pinholes(probability: Array) -> Array:
+    _, holes, stats, _ = cv2.connectedComponentsWithStats((probability <= 0.5).view(np.uint8), connectivity=4)
+    is_pinhole = stats[:, cv2.CC_STAT_AREA] < np.pi / 4 * (PINHOLE_SHARE * max(probability.shape)) ** 2
+    is_pinhole[0] = False
+    if not is_pinhole.any():
+        return probability
+    pinholes = dilate(np.isin(holes, np.flatnonzero(is_pinhole)), 1)
+    return np.where(pinholes, np.maximum(probability, 1 - probability), probability)

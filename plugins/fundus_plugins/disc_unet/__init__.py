@@ -30,9 +30,11 @@ class DiscUNet(Method[DiscParameters]):
     name = "disc-unet"
     title = "Disc network"
     summary = "Finds and outlines the optic disc with no box."
+    version = "2"
     target = Target.DISC
     parameters = DiscParameters
     evens_light = False
+    uses_facts = False
 
     def shipped_model(self) -> Model:
         return shipped()

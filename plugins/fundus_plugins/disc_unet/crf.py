@@ -4,15 +4,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fundus_viewer.arrays import Array
+from fundus_viewer.methods import Array
 
 LEVELS = 12
+GRID_PX = 6
 ITERATIONS = 4
-FARTHEST = 14
+FARTHEST = 11
 """Caps the kernels' exponents: products of tinier weights are denormal numbers, which are slow."""
 
-APPEARANCE, APPEARANCE_PX = 1.0, 8.0
-SMOOTHNESS, SMOOTHNESS_PX = 3.0, 2.5
+APPEARANCE = 1.0
+APPEARANCE_PX = 8.0
+SMOOTHNESS = 3.0
+SMOOTHNESS_PX = 2.5
+"""Each kernel's weight in logits, and its reach."""
 
 
 @torch.inference_mode()
@@ -20,17 +24,21 @@ def dense_crf(logits: Array, image: Array) -> Array:
     """Logits after mean-field updates in which every pixel hears every other, by nearness and likeness.
 
     The appearance kernel is evaluated on a bilateral grid: each pixel is spread over a few grey levels,
-    and each level is blurred.
+    and each level is blurred on its way to a coarse grid and again on its way back.
     """
-    unary, grey = (torch.from_numpy(np.ascontiguousarray(logits)), torch.from_numpy(np.ascontiguousarray(image)))
+    unary = torch.from_numpy(np.ascontiguousarray(logits))
+    grey = torch.from_numpy(np.ascontiguousarray(image))
     grey = (grey - grey.min()) / (grey.max() - grey.min() + 1e-6) * (LEVELS - 1)
     membership = torch.exp(-(grey - torch.arange(LEVELS)[:, None, None]).square().clamp(max=FARTHEST))
-    wide, narrow = ([_gaussian(n, sigma) for n in unary.shape] for sigma in (APPEARANCE_PX, SMOOTHNESS_PX))
+    down, across = (_gaussian(length, APPEARANCE_PX / 2**0.5)[::GRID_PX] for length in unary.shape)
+    narrow = [_gaussian(length, SMOOTHNESS_PX) for length in unary.shape]
 
     def alike(values: Tensor) -> Tensor:
-        return (membership * (wide[0] @ (membership * values) @ wide[1].T)).sum(0)
+        grid = down @ (membership * values) @ across.T
+        return (membership * (down.T @ grid @ across)).sum(0)
 
-    total, belief = alike(torch.ones_like(unary)), unary
+    total = alike(torch.ones_like(unary))
+    belief = unary
     for _ in range(ITERATIONS):
         vote = torch.tanh(belief / 2)
         belief = unary + APPEARANCE * alike(vote) / total + SMOOTHNESS * (narrow[0] @ vote @ narrow[1].T)

@@ -12,15 +12,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fundus_plugins.disc_unet.planes import whole_field
-from fundus_viewer.imaging.basics import grey, unit_range
-from fundus_viewer.imaging.window import Window
 from fundus_viewer.learning.batches import Pool
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
 from fundus_viewer.methods import Array, Card, Example, Model, Scan, Training
+from fundus_viewer.methods.toolkit import Window, grey, unit_range
 
-SIDE, PATCH, PATCHES_AN_IMAGE = 500, 300, 50
-BATCH, EPOCHS, BETA, GAMMA = 32, 30, 0.9, 1.2
+SIDE = 500
+PATCH = 300
+PATCHES_AN_IMAGE = 50
+BATCH = 32
+EPOCHS = 30
+BETA = 0.9
+"""The weight of the disc's pixels in the cross-entropy."""
+
+GAMMA = 1.2
 SETTINGS: dict[str, Any] = {"preset": "paper", "unet": {"inputs": 1, "outputs": 1, "widths": [32, 64, 128]}}
 
 
@@ -36,7 +42,8 @@ def find(model: Model, scan: Scan) -> tuple[Window, Array]:
     """Each pixel's probability is the mean over the overlapping patches that cover it."""
     window = whole_field(scan, SIDE)
     image = enhanced(scan, window)
-    total, count = np.zeros_like(image), np.zeros_like(image)
+    total = np.zeros_like(image)
+    count = np.zeros_like(image)
     for y, x in product((0, (SIDE - PATCH) // 2, SIDE - PATCH), repeat=2):
         patch = np.s_[y : y + PATCH, x : x + PATCH]
         total[patch] += expit(ready_unet(model).predict(image[patch][None, None].copy())[0, 0])
@@ -60,7 +67,8 @@ def _sample(example: Example) -> Array:
 
 
 def _fit(examples: Sequence[Example], start: Model | None, training: Training) -> Model:
-    device, network = begin(training), UNet(**SETTINGS["unet"])
+    device = begin(training)
+    network = UNet(**SETTINGS["unet"])
     if start:
         load_weights(network, start)
     else:
@@ -82,13 +90,6 @@ def _fit(examples: Sequence[Example], start: Model | None, training: Training) -
 
     patches = PATCHES_AN_IMAGE * len(examples)
     steps = training.steps(patches, BATCH, EPOCHS * -(-patches // BATCH))
-    fit(
-        network,
-        [Update(loss, [torch.optim.Adam(network.parameters(), 1e-3)])],
-        draw,
-        BATCH,
-        steps,
-        training,
-        anneal=False,
-    )
+    update = Update(loss, [torch.optim.Adam(network.parameters(), 1e-3)])
+    fit(network, [update], draw, BATCH, steps, training, anneal=False)
     return Model(Card(method="disc-unet", settings=SETTINGS), weights_of(network))

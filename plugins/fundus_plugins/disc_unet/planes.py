@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.imaging.basics import blur_within, log_ratio, unit_range
-from fundus_viewer.imaging.scan import Scan
-from fundus_viewer.imaging.window import Window
+from fundus_viewer.methods import Array, Mask, Scan
+from fundus_viewer.methods.toolkit import Window, blur_within, log_ratio, unit_range
 
 SIDE = 160
 CLOSE_UP = 2.4
 """The span of a close-up, in disc diameters."""
 
-IMAGE_PLANES = 4
+CONTRAST_PLANES = 4
+"""The first planes scale with the image's contrast."""
+
 INPUTS = 6
 WIDTHS = [16, 32, 48, 64, 96]
 
@@ -24,7 +24,9 @@ def image_planes(image: Array, inside: Mask) -> Array:
     planes[0] = 1.5 * brightness
     planes[1] = 4 * (brightness - blur_within(brightness, inside, 5)) * inside
     if len(channels) == 3:
-        planes[2], planes[3], planes[4] = (3 * (channels[0] - brightness), 1.5 * (channels[2] - brightness), inside)
+        planes[2] = 3 * (channels[0] - brightness)
+        planes[3] = 1.5 * (channels[2] - brightness)
+        planes[4] = inside
     planes[5] = inside
     return planes
 

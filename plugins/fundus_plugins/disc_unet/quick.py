@@ -9,20 +9,23 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from fundus_plugins.disc_unet.planes import IMAGE_PLANES, INPUTS, WIDTHS, close_up, whole_field, window_planes
+from fundus_plugins.disc_unet.planes import CONTRAST_PLANES, INPUTS, WIDTHS, close_up, whole_field, window_planes
 from fundus_plugins.disc_unet.samples import photograph_sample, simulated_sample
-from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.imaging.scan import Scan
-from fundus_viewer.imaging.window import Window
 from fundus_viewer.learning.batches import Stream, flip, outline_loss, uniform
 from fundus_viewer.learning.loop import Update, begin, fit
-from fundus_viewer.learning.model import Card, Model
 from fundus_viewer.learning.muon import muon_with_adam
-from fundus_viewer.learning.training import Training
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
-from fundus_viewer.methods.interface import Example
+from fundus_viewer.methods import Array, Card, Example, Mask, Model, Scan, Training
+from fundus_viewer.methods.toolkit import Window
+from fundus_viewer.simulation import Photograph
 
 BATCH = 8
+STEPS = 620
+TUNING_STEPS = 250
+REPLAY_SHARE = 0.1
+"""Of the samples in fine-tuning, so many are simulated, so that other modalities are not forgotten."""
+
+LEAST_DISC_PX = 4
 SETTINGS: dict[str, Any] = {"preset": "quick", "unet": {"inputs": INPUTS, "outputs": 2, "widths": WIDTHS, "stride": 2}}
 
 
@@ -48,19 +51,21 @@ def find(model: Model, scan: Scan) -> tuple[Window, Array] | None:
 
 
 def likeliest(probability: Array, threshold: float = 0.5) -> Mask | None:
+    """The region over the threshold that holds most probability, unless it is a speck."""
     count, regions = cv2.connectedComponents((probability > threshold).view(np.uint8))
     mass = np.bincount(regions.ravel(), probability.ravel() ** 2)[1:]
-    return None if count == 1 or mass.max() < 4 else np.asarray(regions == mass.argmax() + 1)
+    return None if count == 1 or mass.max() < LEAST_DISC_PX else np.asarray(regions == mass.argmax() + 1)
 
 
 def train(examples: Sequence[Example], start: Model | None, training: Training) -> Model:
     """On weak and true outlines together; then, if there are both, on the true ones at a lower rate."""
-    rng, exact = np.random.default_rng(training.seed), [example for example in examples if example.exact]
-    steps = training.steps(len(examples), BATCH, 250 if start else 620)
+    rng = np.random.default_rng(training.seed)
+    exact = [example for example in examples if example.exact]
+    steps = training.steps(len(examples), BATCH, TUNING_STEPS if start else STEPS)
 
     def sampler(chosen: Sequence[Example]) -> Callable[[], Array]:
         def sample() -> Array:
-            if start and rng.random() < 0.1:
+            if start and rng.random() < REPLAY_SHARE:
                 return simulated_sample(rng)
             return photograph_sample(chosen[int(rng.integers(len(chosen)))], rng, close=0.65)
 
@@ -73,16 +78,31 @@ def train(examples: Sequence[Example], start: Model | None, training: Training) 
     return _fit(sampler(examples), start, steps, rate, 1, training)
 
 
-def train_shipped(photographs: Sequence[Example], steps: int, training: Training) -> Model:
-    """From simulated eyes in every modality, and from colour photographs in disguises."""
+def train_shipped(
+    start: Model,
+    experts: Sequence[Example],
+    model_labelled: Sequence[Example],
+    backgrounds: Sequence[Photograph],
+    steps: int,
+    training: Training,
+) -> Model:
+    """On from `start`: on simulated eyes in every modality, and on colour photographs in disguises.
+
+    Model-labelled discs lend their variety to the myopic disguise and to wide views; the experts' set the border.
+    """
     rng = np.random.default_rng(training.seed)
 
     def sample() -> Array:
-        if rng.random() < 0.5:
-            return simulated_sample(rng)
-        return photograph_sample(photographs[int(rng.integers(len(photographs)))], rng, close=0.62, disguise=True)
+        chance = rng.random()
+        if chance < 0.34:
+            return simulated_sample(rng, backgrounds)
+        myopic = chance > 0.6
+        by_expert = rng.random() < (0.3 if myopic else 0.85)
+        examples = experts if by_expert else model_labelled
+        close = 0.5 if myopic else 0.7 if by_expert else 0.0
+        return photograph_sample(examples[int(rng.integers(len(examples)))], rng, close, disguise=True, myopic=myopic)
 
-    return _fit(sample, None, steps, 5e-3, 3, training).described(settings=SETTINGS | {"crescent": True})
+    return _fit(sample, start, steps, 3e-3, 3, training)
 
 
 def _fit(
@@ -97,9 +117,9 @@ def _fit(
 
     def draw(count: int) -> Tensor:
         batch = flip(stream.draw(count))
-        batch[:, :IMAGE_PLANES] *= uniform(batch, 0.65, 1.35)
-        batch[:, 2:IMAGE_PLANES] *= uniform(batch, 0.4, 1.5)
-        batch[:, :IMAGE_PLANES] += uniform(batch, 0, 0.05) * torch.randn_like(batch[:, :1])
+        batch[:, :CONTRAST_PLANES] *= uniform(batch, 0.65, 1.35)
+        batch[:, 2:CONTRAST_PLANES] *= uniform(batch, 0.4, 1.5)
+        batch[:, :CONTRAST_PLANES] += uniform(batch, 0, 0.05) * torch.randn_like(batch[:, :1])
         return batch
 
     def loss(batch: Tensor) -> Tensor:

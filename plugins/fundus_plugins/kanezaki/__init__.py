@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from fundus_viewer.methods import Array, ClassParameters, Method, Request, darkest_first, lesion_contrast
-from fundus_viewer.progress import part
+from fundus_viewer.methods.toolkit import part
+
+GAIN = 1.7
+"""Faint and plain lesion must look alike, or each gets a class of its own."""
 
 
 class KanezakiParameters(ClassParameters):
@@ -28,10 +31,9 @@ class Kanezaki(Method[KanezakiParameters]):
     def propose(self, request: Request[KanezakiParameters]) -> Iterable[Array]:
         from fundus_plugins.kanezaki.network import RECIPES, SHAPE, segment
 
-        count, recipe = len(request.scans), RECIPES[request.parameters.preset]
+        count = len(request.scans)
+        recipe = RECIPES[request.parameters.preset]
         for n, scan in enumerate(request.scans):
-            image, progress = (
-                lesion_contrast(scan, SHAPE, gain=1.7),
-                part(request.progress, n / count, (n + 1) / count),
-            )
+            image = lesion_contrast(scan, SHAPE, GAIN)
+            progress = part(request.progress, n / count, (n + 1) / count)
             yield darkest_first(segment(image, recipe, request.parameters.seed, progress), image)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.methods import Array, Preset, Training
-from fundus_viewer.progress import Progress
+from fundus_viewer.methods.toolkit import Progress
 
 SHAPE = (256, 256)
 SMALLEST_CLASS = 0.002
@@ -60,10 +60,8 @@ def segment(image: Array, recipe: Recipe, seed: int, progress: Progress) -> Arra
     training = Training(seed=seed, progress=progress)
     device = begin(training)
     network = network_of(recipe.channels).to(device)
-    superpixels, batch = (
-        superpixels_of(image, recipe).flatten().to(device),
-        torch.from_numpy(image)[None, None].to(device),
-    )
+    superpixels = superpixels_of(image, recipe).flatten().to(device)
+    batch = torch.from_numpy(image)[None, None].to(device)
     sizes = torch.ones(recipe.channels)
 
     def loss(data: Tensor) -> Tensor:
@@ -76,17 +74,11 @@ def segment(image: Array, recipe: Recipe, seed: int, progress: Progress) -> Arra
     def classes() -> int:
         return int((sizes >= SMALLEST_CLASS).sum())
 
+    def few_enough() -> bool:
+        return classes() <= recipe.fewest_classes
+
     update = Update(loss, [torch.optim.SGD(network.parameters(), 0.1, momentum=0.9)])
-    fit(
-        network,
-        [update],
-        lambda _: batch,
-        1,
-        recipe.iterations,
-        training,
-        anneal=False,
-        until=lambda: classes() <= recipe.fewest_classes,
-    )
+    fit(network, [update], lambda _: batch, 1, recipe.iterations, training, anneal=False, until=few_enough)
     with torch.no_grad():
         kept = scores_of(network.train(), batch)[:, sizes.topk(max(classes(), 2)).indices]
     return kept.softmax(1).T.reshape(-1, *image.shape).cpu().numpy()

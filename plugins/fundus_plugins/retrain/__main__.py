@@ -1,43 +1,62 @@
-"""Make the shipped weights again: `python -m fundus_plugins.retrain --help`."""
+"""The commands. Each takes the folder that holds `photographs/idrid`, `photographs/hrf` and `disc/idrid/train`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import typer
 
-from fundus_plugins.atrophy_net import network as atrophy_net
-from fundus_plugins.disc_unet import quick as disc_unet
+from fundus_plugins.atrophy_net import training as atrophy_training
+from fundus_plugins.disc_unet import quick as disc_training
 from fundus_plugins.disc_unet.samples import reduced
-from fundus_viewer.importing.pictures import read_mask, read_picture
-from fundus_viewer.methods import Example, Modality, Scan, Training
+from fundus_plugins.inspector import training as inspector_training
+from fundus_plugins.retrain import sources
+from fundus_viewer.methods import Model, Training
 
 app = typer.Typer(add_completion=False)
 
 
 def _training(seed: int) -> Training:
-    return Training(seed=seed, on_loss=lambda loss: print(f"loss {loss:.3f}", flush=True))
+    return Training(seed=seed, on_loss=lambda loss: print(f"loss {loss:.3f}", flush=True), mixed_on_processor=True)
+
+
+def _saver(out: Path, data: str) -> Callable[[Model], None]:
+    def save(model: Model) -> None:
+        out.write_bytes(model.described(data=data).to_bytes())
+
+    return save
 
 
 @app.command()
-def atrophy(out: Path, steps: int = 4000, more_steps: int = 2600, seed: int = 0) -> None:
-    """Train atrophy-net on simulated eyes, in two stages."""
-    first = atrophy_net.train_shipped(steps, None, _training(seed))
-    model = atrophy_net.train_shipped(more_steps, first, _training(seed + 1))
-    out.write_bytes(model.described(data=f"Simulated eyes; {steps} + {more_steps} steps, seed {seed}").to_bytes())
+def atrophy(data: Path, out: Path, steps: int = 14000, seed: int = 0) -> None:
+    """Train atrophy-net on from the weights of release 0.1.0. OUT holds a checkpoint meanwhile."""
+    photographs = sources.backgrounds(data)
+    learned_from = f"Simulated eyes, some on {len(photographs)} IDRiD and HRF photographs (CC BY 4.0)"
+    save = _saver(out, f"{learned_from}; {steps} steps on from release 0.1.0, seed {seed}")
+    start = sources.first_release("atrophy-net")
+    save(atrophy_training.train_shipped(start, photographs, steps, _training(seed), save))
 
 
 @app.command()
-def disc(idrid_train: Path, out: Path, steps: int = 6000, seed: int = 0) -> None:
-    """Train disc-unet on simulated eyes and on IDRiD's training split, a folder with images/ and masks/."""
-    photographs = [
-        Example(
-            Scan.of(read_picture(path)[0][0], Modality.CFP),
-            read_mask(idrid_train / "masks" / f"{path.stem}.png") == 255,
-        )
-        for path in sorted((idrid_train / "images").glob("*.jpg"))
-    ]
-    model = disc_unet.train_shipped([reduced(example) for example in photographs], steps, _training(seed))
-    data = f"Simulated eyes and {len(photographs)} IDRiD photographs (CC BY 4.0); {steps} steps, seed {seed}"
-    out.write_bytes(model.described(data=data).to_bytes())
+def disc(data: Path, out: Path, steps: int = 6500, seed: int = 0) -> None:
+    """Train disc-unet on from the weights of release 0.1.0."""
+    experts = [reduced(example) for example in sources.expert_discs(data)]
+    model_labelled = [reduced(example) for _, example in sources.model_labelled_discs(data)]
+    learned_from = (
+        f"Simulated eyes, {len(experts)} IDRiD photographs with experts' outlines and "
+        f"{len(model_labelled)} model-labelled IDRiD and HRF photographs (CC BY 4.0)"
+    )
+    save = _saver(out, f"{learned_from}; {steps} steps on from release 0.1.0, seed {seed}")
+    start = sources.first_release("disc-unet")
+    save(disc_training.train_shipped(start, experts, model_labelled, sources.backgrounds(data), steps, _training(seed)))
+
+
+@app.command()
+def inspector(data: Path, out: Path, steps: int = 11000, seed: int = 0) -> None:
+    """Train the inspector from nothing. OUT holds a checkpoint meanwhile."""
+    photographs = sources.backgrounds(data)
+    learned_from = f"Simulated eyes, some on {len(photographs)} IDRiD and HRF photographs (CC BY 4.0)"
+    save = _saver(out, f"{learned_from}; {steps} steps, seed {seed}")
+    save(inspector_training.train_shipped(photographs, steps, _training(seed), save))
 
 
 if __name__ == "__main__":

@@ -51,8 +51,10 @@ def _global_sums(probabilities: Tensor, image: Tensor, affinity: Affinity, poole
 
 def _local_sums(p: Tensor, image: Tensor, affinity: Affinity) -> tuple[Tensor, Tensor]:
     """A sum over shifts. Each pair of pixels is met once, and counted both ways."""
-    within, total = p.square().sum((2, 3)), p.sum((2, 3))
-    (rows, columns), radius = p.shape[2:], affinity.radius
+    within = p.square().sum((2, 3))
+    total = p.sum((2, 3))
+    rows, columns = p.shape[2:]
+    radius = affinity.radius
     for dy in range(radius + 1):
         for dx in range(-radius if dy else 1, radius + 1):
             if dx * dx + dy * dy > radius * radius:
@@ -68,13 +70,13 @@ def _local_sums(p: Tensor, image: Tensor, affinity: Affinity) -> tuple[Tensor, T
 
 def dense_ncut(probabilities: Tensor, image: Tensor, affinity: Affinity) -> Tensor:
     """The definition, with a matrix of all pairs of pixels: the reference for tests and benchmarks."""
-    p, levels = probabilities.flatten(2), image.flatten(1)
+    p = probabilities.flatten(2)
+    levels = image.flatten(1)
     weight = torch.exp(-((levels[:, :, None] - levels[:, None]) / affinity.sigma_intensity).square())
     if affinity.gain:
         places = torch.cartesian_prod(*(torch.arange(float(n)) for n in image.shape[2:]))
         squared = (places[:, :1] - places[:, 0]).square() + (places[:, 1:] - places[:, 1]).square()
-        weight = weight * (
-            1 + affinity.gain * torch.exp(-squared / affinity.sigma_distance**2) * (squared <= affinity.radius**2)
-        )
+        local = affinity.gain * torch.exp(-squared / affinity.sigma_distance**2) * (squared <= affinity.radius**2)
+        weight = weight * (1 + local)
     reach = p @ weight
     return p.shape[1] - ((reach * p).sum(2) / reach.sum(2)).sum(1).mean()

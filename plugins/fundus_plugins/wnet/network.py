@@ -11,18 +11,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fundus_plugins.wnet.ncut import Affinity, soft_ncut
-from fundus_viewer.arrays import Array
 from fundus_viewer.learning.batches import Pool, flip, outline_loss, warp
 from fundus_viewer.learning.loop import Update, begin, fit
-from fundus_viewer.learning.model import Card, Model
-from fundus_viewer.learning.training import Training
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
-from fundus_viewer.methods import Example, Preset, Scan, lesion_classes, lesion_contrast
+from fundus_viewer.methods import Array, Card, Example, Model, Preset, Scan, Training, lesion_classes, lesion_contrast
 
 SHAPE = (256, 256)
 BATCH = 8
 CROP = 64
 QUICK_STEPS = 150
+PAPER_EPOCHS = 250
+TUNING_STEPS = 200
 GAIN = 1.7
 """Faint and plain lesion must look alike, or the N-cut gives each a class of its own."""
 
@@ -80,7 +79,7 @@ def learn_classes(
     network = _network(settings, start, device)
     pool = Pool([_input(scan)[None] for scan in scans], device)
     quick = preset is Preset.QUICK
-    steps = training.steps(len(scans), BATCH, QUICK_STEPS if quick else 250 * -(-len(scans) // BATCH))
+    steps = training.steps(len(scans), BATCH, QUICK_STEPS if quick else PAPER_EPOCHS * -(-len(scans) // BATCH))
 
     def draw(count: int) -> Tensor:
         return flip(_crops(pool.draw(count)) if quick else pool.draw(min(count, len(scans))))
@@ -93,7 +92,8 @@ def learn_classes(
 def learn_outlines(examples: Sequence[Example], start: Model, training: Training) -> Model:
     """Fine-tune the encoder, so that the classes that are mapped to lesion add up to the reader's outlines."""
     device = begin(training)
-    network, count = _network(start.card.settings, start, device), start.card.settings["unet"]["outputs"]
+    network = _network(start.card.settings, start, device)
+    count = start.card.settings["unet"]["outputs"]
     samples = []
     for example in (example for example in examples if example.outline is not None):
         mapped = np.isin(range(count), lesion_classes(start.card.mappings, example.scan.modality, count))
@@ -102,15 +102,17 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
     pool = Pool(samples, device)
 
     def loss(batch: Tensor) -> Tensor:
-        logits, mapped = network.encoder(batch[:, :1]), batch[:, 3:].amax((2, 3), keepdim=True) > 0.5
-        lesion, rest = (logits.masked_fill(others, -1e4).logsumexp(1, keepdim=True) for others in (~mapped, mapped))
+        logits = network.encoder(batch[:, :1])
+        mapped = batch[:, 3:].amax((2, 3), keepdim=True) > 0.5
+        lesion = logits.masked_fill(~mapped, -1e4).logsumexp(1, keepdim=True)
+        rest = logits.masked_fill(mapped, -1e4).logsumexp(1, keepdim=True)
         return outline_loss(lesion - rest, batch[:, 1:2], batch[:, 2:3])
 
     def draw(size: int) -> Tensor:
         return flip(warp(pool.draw(size), 128, (0.45, 0.55), 0.2, 0.45))
 
     update = Update(loss, [torch.optim.Adam(network.encoder.parameters(), 3e-3)])
-    fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, 200), training)
+    fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, TUNING_STEPS), training)
     return Model(Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network))
 
 

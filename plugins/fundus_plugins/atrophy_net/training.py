@@ -1,0 +1,169 @@
+"""Train the atrophy network: the shipped weights, and fine-tuning on a reader's outlines."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+from torch.nn import functional
+
+from fundus_plugins.atrophy_net.corrections import Correction, disagreement
+from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, IMAGE_PLANES, INPUTS, PROMPT_PLANES, SIDE, UNET
+from fundus_plugins.atrophy_net.samples import reader_sample, simulated_retakes
+from fundus_viewer.learning.batches import Pool, Stream, flip, outline_loss, outline_losses, uniform, warp
+from fundus_viewer.learning.loop import Update, begin, fit
+from fundus_viewer.learning.muon import muon_with_adam
+from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
+from fundus_viewer.methods import Array, Card, Example, Model, Training
+from fundus_viewer.simulation import Photograph
+
+BATCH = 8
+PAIRS = 3
+"""Of a batch for the shipped weights, so many pairs are retakes of one eye. The rest are corrections."""
+
+RETAKE_WEIGHT = 0.4
+BORDER_WEIGHT = 3.0
+OUTLIER_LOSS = 0.4
+"""Beyond this a sample counts for ever less: some simulated lesions cannot be seen at all."""
+
+SHIPPED_RATE = 2.5e-3
+TUNING_RATE = 1.3e-3
+TUNING_STEPS = 110
+REPLAY_WEIGHT = 2
+"""The weight of a simulated pixel in fine-tuning, against a reader's."""
+
+
+def train_shipped(
+    start: Model, photographs: Sequence[Photograph], steps: int, training: Training, keep: Callable[[Model], None]
+) -> Model:
+    """On from `start`, whose missing input planes begin with no weight. `keep` gets a checkpoint now and then."""
+    device = begin(training)
+    network = UNet(**UNET)
+    stem = start.weights["first.0.weight"]
+    widened = np.pad(stem, ((0, 0), (0, INPUTS - stem.shape[1]), (0, 0), (0, 0)))
+    load_weights(network, Model(start.card, start.weights | {"first.0.weight": widened}))
+    network.to(device)
+    curriculum = _Curriculum(network, photographs, np.random.default_rng(training.seed), device)
+
+    def model() -> Model:
+        return Model(Card(method="atrophy-net", settings={"unet": UNET}), weights_of(network))
+
+    update = Update(curriculum.loss, muon_with_adam(network, SHIPPED_RATE))
+    fit(network, [update], curriculum.draw, BATCH, steps, training, checkpoint=lambda: keep(model()))
+    return model()
+
+
+class _Curriculum:
+    """Batches of retakes and corrections. The network's answers to one batch are corrected in the next."""
+
+    def __init__(
+        self, network: UNet, photographs: Sequence[Photograph], rng: np.random.Generator, device: torch.device
+    ) -> None:
+        self._network = network
+        self._rng = rng
+        self._device = device
+        self._eyes = Stream(lambda: simulated_retakes(rng, 2, photographs), device, uses=3, capacity=900)
+        self._outlined: deque[Correction] = deque(maxlen=4 * BATCH)
+        self._unfinished: deque[Correction] = deque(maxlen=BATCH)
+        self._in_batch: list[Correction] = []
+
+    def draw(self, count: int) -> Tensor:
+        eyes = flip(self._eyes.draw(PAIRS))
+        batch = eyes.new_zeros(count, INPUTS + 2, SIDE, SIDE)
+        retakes = batch[: 2 * PAIRS]
+        retakes[:, :IMAGE_PLANES] = eyes[:, :-1].reshape(2 * PAIRS, IMAGE_PLANES, SIDE, SIDE)
+        retakes[:, :CONTRAST_PLANES] *= uniform(retakes, 0.7, 1.3)
+        retakes[:, -2] = eyes[:, -1].repeat_interleave(2, dim=0)
+        retakes[:, -1] = retakes[:, IMAGE_PLANES - 1]
+        self._in_batch = [self._next_correction() for _ in range(count - 2 * PAIRS)] if self._outlined else []
+        for n, correction in enumerate(self._in_batch, 2 * PAIRS):
+            batch[n] = torch.from_numpy(correction.sample()).to(self._device)
+        return batch
+
+    def loss(self, batch: Tensor) -> Tensor:
+        logits = self._network(batch[:, :INPUTS])
+        target = batch[:, -2:-1]
+        weight = batch[:, -1:]
+        self._remember(batch.cpu().numpy(), (logits[:, 0] > 0).cpu().numpy())
+        retakes = (logits.sigmoid() * weight)[: 2 * PAIRS]
+        losses = outline_losses(logits, target, weight * _border_weight(target))
+        outlining = OUTLIER_LOSS * torch.log1p(losses / OUTLIER_LOSS)
+        return outlining.mean() + RETAKE_WEIGHT * _false_change(retakes[::2], retakes[1::2])
+
+    def _remember(self, batch: Array, outlines: Array) -> None:
+        for sample, outline in zip(batch[: 2 * PAIRS], outlines, strict=False):
+            planes = sample[:IMAGE_PLANES]
+            self._outlined.append(Correction(planes, sample[-2], outline & (planes[-1] > 0)))
+        for correction, outline in zip(self._in_batch, outlines[2 * PAIRS :], strict=False):
+            self._unfinished.append(correction.answered(outline))
+
+    def _next_correction(self) -> Correction:
+        """A further click, a first click on the network's own error, or a reader's disagreement."""
+        rng = self._rng
+        while True:
+            chance = rng.random()
+            fresh = self._outlined[int(rng.integers(len(self._outlined)))]
+            if chance < 0.33 and self._unfinished:
+                correction = self._unfinished.pop().clicked(rng)
+            elif chance < 0.58:
+                correction = fresh.clicked(rng)
+            else:
+                correction = disagreement(rng, fresh.planes, fresh.target, fresh.outline)
+            if correction:
+                return correction
+
+
+def _border_weight(target: Tensor) -> Tensor:
+    """More for a pixel that is unlike most around it, so that thin walls and small foci are not smoothed away."""
+    around = functional.avg_pool2d(functional.avg_pool2d(target, 2), 5, 1, 2, count_include_pad=False)
+    return 1 + BORDER_WEIGHT * (target - functional.interpolate(around, scale_factor=2, mode="bilinear")).abs()
+
+
+def _false_change(first: Tensor, second: Tensor) -> Tensor:
+    """How far the probabilities of two retakes differ, pixel by pixel and in area, for the size of the lesion."""
+    size = (first + second).sum((1, 2, 3)).detach() + 0.02 * first[0].numel()
+    difference = first - second
+    return ((difference.square().sum((1, 2, 3)) + 0.5 * difference.sum((1, 2, 3)).abs()) / size).mean()
+
+
+def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> Model:
+    """Half of each batch is simulated and labelled by `start` itself, so that what it knew is not forgotten."""
+    device = begin(training)
+    rng = np.random.default_rng(training.seed)
+    inputs = start.card.settings["unet"]["inputs"]
+    network = UNet(**start.card.settings["unet"])
+    load_weights(network, start)
+    network.to(device).eval()  # a few images must not shift the normalisation that all modalities share
+    pool = Pool([reader_sample(example) for example in examples if example.outline is not None], device)
+    replay = Stream(lambda: _replayed(rng, start), device, uses=4)
+
+    def draw(count: int) -> Tensor:
+        real = warp(pool.draw(count - count // 2), SIDE, (0.65, 1.05), 0.15, 0.1)
+        real[:, 2:CONTRAST_PLANES] *= uniform(real, 0.6, 1.4)
+        real[::2, :CONTRAST_PLANES] *= uniform(real[::2], 0.3, 1)  # other patients' lesions may be much fainter
+        batch = flip(torch.cat([real, replay.draw(count // 2)]) if count > 1 else real)
+        batch[:, :CONTRAST_PLANES] *= uniform(batch, 0.75, 1.3)
+        return batch
+
+    def loss(batch: Tensor) -> Tensor:
+        return outline_loss(network(batch[:, :inputs]), batch[:, -2:-1], batch[:, -1:])
+
+    steps = training.steps(len(pool.samples), BATCH // 2, TUNING_STEPS)
+    fit(network, [Update(loss, muon_with_adam(network, TUNING_RATE))], draw, BATCH, steps, training)
+    return Model(Card(method="atrophy-net", settings=start.card.settings), weights_of(network))
+
+
+def _replayed(rng: np.random.Generator, parent: Model) -> Array:
+    """A simulated eye, now and then with a click, and the parent's own answer as its target."""
+    eye = simulated_retakes(rng, 1)
+    planes = eye[:-1]
+    inputs = parent.card.settings["unet"]["inputs"]
+    sample = np.concatenate([planes, np.zeros((PROMPT_PLANES + 2, SIDE, SIDE), np.float32)])
+    with_click = inputs == INPUTS and rng.random() < 0.3
+    if with_click and (correction := disagreement(rng, planes, eye[-1], eye[-1] > 0.5)):
+        sample = correction.sample()
+    sample[-2] = expit(ready_unet(parent).predict(sample[None, :inputs])[0, 0])
+    sample[-1] = REPLAY_WEIGHT * planes[-1]
+    return sample

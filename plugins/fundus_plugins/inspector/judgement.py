@@ -1,0 +1,94 @@
+"""From the network's answers to an inspection."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from fundus_plugins.inspector.network import KINDS, MULTIPLE, SIDE, image_planes, ready_network
+from fundus_viewer.methods import Array, Inspection, Mask, Model, Point, Scan
+
+RADIUS_PER_ERROR = 2.6
+"""The 95% radius, in expected errors."""
+
+LEAST_RADIUS = 0.012
+WIDEST_RADIUS = 0.35
+"""As shares of the field's width. A fovea that is less sure than the second is not found."""
+
+WRONG_KIND_BELOW = 0.1
+"""The probability of the stated modality under which it is doubted."""
+
+POOR_FLAWS = np.array([0.6, 0.7, 0.45])
+"""The blur, fading and grain, each of which alone makes an image poor."""
+
+POOR_SATURATION = 0.4
+"""So does this share of the field at full white, in the green channel of a photograph."""
+
+WHITE = 0.98
+DIM = 0.2
+POOR_LEVEL = 0.045
+"""Of the brightest channel's upper quartile: where darkness begins to count, and where it makes an image poor."""
+
+NO_RETINA_ABOVE = 0.3
+
+
+class Look(NamedTuple):
+    fovea: Point
+    """In the file's pixels, as is `error`, its expected distance from the truth."""
+    error: float
+    kinds: Array
+    """Probabilities, in the order of `KINDS`."""
+    flaws: Array
+    """Blur, fading and grain, in multiples of `samples.UNIT_DAMAGE`."""
+    exposure: Array
+    """Saturation and darkness, which need no network. 1 makes an image poor."""
+
+
+@torch.inference_mode()
+def look(model: Model, scan: Scan) -> Look:
+    """The mean of two looks, the second of them half-turned."""
+    network = ready_network(model)
+    shape = scan.field.view_shape(SIDE, MULTIPLE)
+    image = scan.view(shape)
+    inside = scan.field.inside(shape)
+    planes = image_planes(image, inside)
+    both = torch.from_numpy(np.stack([planes, planes[:, ::-1, ::-1]]))
+    answers = network(both.to(next(network.parameters()).device))
+    places = answers.fovea.cpu().numpy().astype(float)
+    places[1] = np.array(shape[::-1]) - 1 - places[1]
+    errors = answers.log_error.exp().cpu().numpy()
+    weights = errors**-2 / (errors**-2).sum()
+    place = weights @ places
+    error = np.hypot(weights @ errors, weights @ np.linalg.norm(places - place, axis=1))
+    to_file = scan.field.to_file(shape)
+    x, y, _ = to_file @ (*place, 1)
+    kinds = answers.kinds.mean(0).softmax(0).cpu().numpy()
+    flaws = 2 ** answers.flaws.mean(0).clamp(0, 5).cpu().numpy() - 1
+    return Look(
+        (float(x), float(y)), float(error * max(to_file[0, 0], to_file[1, 1])), kinds, flaws, _exposure(image, inside)
+    )
+
+
+def _exposure(image: Array, inside: Mask) -> Array:
+    pixels = np.atleast_3d(image)[::2, ::2][inside[::2, ::2]]
+    if not len(pixels):
+        return np.ones(2)
+    saturation = np.mean(pixels[:, pixels.shape[1] // 2] > WHITE) / POOR_SATURATION
+    level = np.percentile(pixels, 75, axis=0).max()
+    darkness = np.log(DIM / np.clip(level, 1e-3, DIM)) / np.log(DIM / POOR_LEVEL)
+    return np.array([saturation, darkness])
+
+
+def judge(seen: Look, scan: Scan) -> Inspection:
+    width = max(scan.field.shape)
+    damage = float(np.linalg.norm([*seen.flaws / POOR_FLAWS, *seen.exposure]))
+    radius = float(np.hypot(RADIUS_PER_ERROR * seen.error, LEAST_RADIUS * width))
+    is_retina = seen.kinds[KINDS.index(None)] < NO_RETINA_ABOVE
+    found = is_retina and radius < WIDEST_RADIUS * width
+    return Inspection(
+        fovea=seen.fovea if found else None,
+        fovea_error_px=radius if found else None,
+        wrong_kind=bool(not is_retina or seen.kinds[KINDS.index(scan.modality)] < WRONG_KIND_BELOW),
+        poor=damage > 1,
+        quality=0.5**damage,
+    )

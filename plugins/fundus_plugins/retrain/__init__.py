@@ -1,0 +1,1 @@
+"""Make the shipped weights again: `python -m fundus_plugins.retrain --help`."""
