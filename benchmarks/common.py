@@ -73,8 +73,8 @@ def command(*arguments: object) -> tuple[float, float]:
     return process("-m", "fundus_viewer", *arguments)
 
 
-def cli(*arguments: object) -> None:
-    """A command in this process, without its printing. Only "nothing was done" is a failure."""
+def cli(*arguments: object) -> str:
+    """What a command prints, run in this process. Only "nothing was done" is a failure."""
     from fundus_viewer.cli import main
 
     printed = io.StringIO()
@@ -84,6 +84,7 @@ def cli(*arguments: object) -> None:
     except SystemExit as stop:
         if stop.code not in (0, 1):
             raise RuntimeError(printed.getvalue()) from None
+    return printed.getvalue().strip()
 
 
 def run(*parts: Callable[[], None]) -> None:

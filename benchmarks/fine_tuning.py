@@ -1,48 +1,42 @@
-"""Fine-tuning atrophy-net: on other patients, on one visit, and on wrong labels."""
+"""Fine-tuning atrophy-net: on other patients, and on one visit."""
 
 import shutil
 import time
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.common import DATA, run, scratch
-from fundus_viewer.methods import Model, Target, Training
-from fundus_viewer.study.records import Facts
-from fundus_viewer.workflows import analysing, masks, training
-
-SETS = DATA / "atrophy"
+from benchmarks.atrophy import SETS, analysed, f1_scores
+from benchmarks.common import cli, run, scratch
 
 
-def tuned(folder: Path, labels: Path) -> training.Trained:
-    course, start = (training.Course(None, Target.ATROPHY, masks=labels, from_shipped=True), time.perf_counter())
-    trained, _ = training.train_to_file(folder / "images", scratch() / "model", course, Facts(), Training())
-    print(f"  {time.perf_counter() - start:.0f} s. {trained.verdict.text}", flush=True)
-    return trained
+def tuned(folder: Path, labels: Path) -> Path | None:
+    """None if it did not pass the gate."""
+    path = scratch() / "model.safetensors"
+    start = time.perf_counter()
+    printed = cli("train", "atrophy", folder / "images", "--masks", labels, "--out", path)
+    print(f"  {time.perf_counter() - start:.0f} s. {printed.splitlines()[0]}", flush=True)
+    return path if path.exists() else None
 
 
-def f1(folder: Path, model: Model | None, without: str = "") -> float:
-    out = scratch()
-    analysing.analyse(folder / "images", out, analysing.Options(model=model, reports=False))
-    scores, _ = masks.evaluate(out / "masks", folder / "masks")
-    return fmean(score.f1 for file, score in scores.items() if score.f1 is not None and file != without)
+def f1(folder: Path, model: Path | None, without: str = "") -> float:
+    scores = f1_scores(analysed(folder, *(("--model", model) if model else ())), folder)
+    return fmean(score for name, score in scores.items() if name != without)
 
 
 def colour() -> None:
-    model = tuned(SETS / "colour", SETS / "colour" / "masks").model
-    print(f"nir-real: F1 {f1(SETS / 'nir-real', None):.3f} before, {f1(SETS / 'nir-real', model):.3f} after")
+    if model := tuned(SETS / "colour", SETS / "colour" / "masks"):
+        print(f"nir-real: F1 {f1(SETS / 'nir-real', None):.3f} before, {f1(SETS / 'nir-real', model):.3f} after")
 
 
 def one_visit() -> None:
-    cases = [
-        (SETS / "faf-series", 1),
-        (SETS / "faf-series", 2),
-        *((SETS / "simulated" / n, 0) for n in ("sim2", "sim4", "sim6")),
-    ]
+    cases = [("faf-series", 1), ("faf-series", 2), ("simulated/sim2", 0), ("simulated/sim4", 0), ("simulated/sim6", 0)]
     falls = []
-    for folder, number in cases:
-        mask, labels = sorted((folder / "masks").iterdir())[number], scratch()
+    for name, number in cases:
+        folder = SETS / name
+        mask = sorted((folder / "masks").iterdir())[number]
+        labels = scratch()
         shutil.copy(mask, labels)
-        before, after = (f1(folder, model, mask.name) for model in (None, tuned(folder, labels).model))
+        before, after = (f1(folder, model, mask.stem) for model in (None, tuned(folder, labels)))
         falls.append(1 - (1 - after) / (1 - before))
         print(f"tuned on {mask.stem}: F1 of the other visits {before:.3f} to {after:.3f}", flush=True)
     print(f"the error falls by {fmean(falls):.0%} on average")

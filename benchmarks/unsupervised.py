@@ -1,6 +1,7 @@
 """The W-net and the three baselines: their scores, and their speed beside plain forms."""
 
 import sys
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -9,54 +10,46 @@ import numpy as np
 import torch
 from skimage.filters import gabor
 
-from benchmarks.common import DATA, process, rows, run, scratch, seconds
+from benchmarks import images
+from benchmarks.atrophy import SETS, f1_scores
+from benchmarks.common import cli, process, run, scratch, seconds
 from fundus_plugins import gabor as our_gabor
 from fundus_plugins.kanezaki import network as kanezaki
 from fundus_plugins.wnet import ncut, network
-from fundus_viewer.importing.pictures import read_picture
 from fundus_viewer.learning.loop import fit
-from fundus_viewer.measures.overlap import mean_of
 from fundus_viewer.methods import Preset, Training
-from fundus_viewer.workflows import analysing, masks
-
-SETS = DATA / "atrophy"
 
 
-def scores(
-    name: str, out: Path, method: str, values: dict[str, object], classes: tuple[int, ...] | None
-) -> list[float]:
+def mean_f1(name: str, out: Path, method: str, *options: object) -> float:
     """A second call with the same `out` only maps again."""
-    analysing.analyse(SETS / name / "images", out, analysing.Options(method, values, classes=classes, reports=False))
-    found, _ = masks.evaluate(out / "masks", SETS / name / "masks")
-    return [score.f1 for score in found.values() if score.f1 is not None]
+    cli("analyse", SETS / name / "images", "--out", out, "--no-reports", "--method", method, *options)
+    return fmean(f1_scores(out, SETS / name).values())
 
 
 def wnet() -> None:
-    mappings = [classes for size in (1, 2) for classes in combinations(range(3), size)]
+    mappings = [",".join(classes) for size in (1, 2) for classes in combinations("012", size)]
     for name, seeds in (("nir-real", 5), ("faf-series", 3)):
         default, best, times = [], [], []
         for seed in range(seeds):
-            out = scratch()
-            times.append(seconds(lambda: default.append(fmean(scores(name, out, "wnet", {"seed": seed}, None)))))
-            best.append(
-                max((fmean(scores(name, out, "wnet", {"seed": seed}, classes)), classes) for classes in mappings)
-            )
+            run_once = partial(mean_f1, name, scratch(), "wnet", "--set", f"seed={seed}")
+            times.append(seconds(lambda: default.append(run_once())))
+            best.append(max((run_once("--map", classes), classes) for classes in mappings))
         print(f"{name}: one mapping {fmean(f1 for f1, _ in best):.3f} {[(round(f1, 3), c) for f1, c in best]}")
         print(f"  default mapping {fmean(default):.3f}; {np.median(times):.1f} s from files to measurements")
 
 
 def baselines() -> None:
     """The best single class for each image."""
-    truths = masks.MaskFolder(SETS / "nir-real" / "masks")
+    labelled = [image for image in images.listed("atrophy/nir-real") if image.labels is not None]
     for method, presets in (("gabor-kmeans", Preset), ("chan-vese", Preset), ("kanezaki", [Preset.QUICK])):
         for preset in presets:
-            out, best = scratch(), []
-            took = seconds(lambda: scores("nir-real", out, method, {"preset": preset}, None))
-            for row in rows(out / "measurements.csv"):
-                if truth := truths.read(row["file"]):
-                    classes = read_picture(out / row["classes"])[0][0]
-                    best.append(max(masks.overlap(classes == n, *truth).f1 for n in np.unique(classes) if n != 255))
-            print(f"{method} {preset}: F1 {mean_of(best):.3f} {np.round(best, 3)}; {took / 4:.2f} s an image")
+            out = scratch()
+            took = seconds(lambda: mean_f1("nir-real", out, method, "--set", f"preset={preset}"))
+            best = []
+            for image in labelled:
+                classes = images.read(out / "classes" / f"{image.name}.png")
+                best.append(max(images.f1(classes == n, image.labels) for n in np.unique(classes) if n != 255))
+            print(f"{method} {preset}: F1 {fmean(best):.3f} {np.round(best, 3)}; {took / 4:.2f} s an image")
 
 
 def _literal_ncut(probabilities: torch.Tensor, image: torch.Tensor, affinity: ncut.Affinity) -> torch.Tensor:
@@ -81,22 +74,26 @@ def paper_step() -> None:
     for name in CUTS:
         _, peak = process("-c", f"from benchmarks.unsupervised import _paper_steps; _paper_steps({name!r})")
         print(f"  peak {peak:,.0f} MB", flush=True)
-    probabilities, image = torch.rand(1, 3, 128, 128, requires_grad=True), torch.rand(1, 1, 128, 128)
+    probabilities = torch.rand(1, 3, 128, 128, requires_grad=True)
+    image = torch.rand(1, 1, 128, 128)
     for loss in (ncut.soft_ncut, ncut.dense_ncut):
         took = seconds(lambda: loss(probabilities.softmax(1), image, ncut.Affinity(1.0)).backward(), 3)
         print(f"{loss.__name__} alone, forward and backward: {1000 * took:.1f} ms")
 
 
 def filters() -> None:
-    image, wavelengths = (np.random.default_rng(0).random((256, 256), np.float32), 2 * np.sqrt(2) * 2.0 ** np.arange(4))
+    image = np.random.default_rng(0).random((256, 256), np.float32)
+    wavelengths = 2 * np.sqrt(2) * 2.0 ** np.arange(4)
     theirs = seconds(lambda: [gabor(image, 1 / w, angle) for w in wavelengths for angle in our_gabor.ANGLES])
     ours = seconds(lambda: our_gabor.gabor_responses(image, wavelengths), 5)
     print(f"Gabor bank of 16: {ours * 1000:.0f} ms against {theirs:.2f} s, {theirs / ours:.0f}×")
 
 
 def kanezaki_iteration() -> None:
-    recipe, image = kanezaki.RECIPES[Preset.PAPER], np.random.default_rng(0).random((256, 256), np.float32)
-    net, superpixels = kanezaki.network_of(recipe.channels), kanezaki.superpixels_of(image, recipe).flatten()
+    recipe = kanezaki.RECIPES[Preset.PAPER]
+    image = np.random.default_rng(0).random((256, 256), np.float32)
+    net = kanezaki.network_of(recipe.channels)
+    superpixels = kanezaki.superpixels_of(image, recipe).flatten()
     members = [np.flatnonzero(superpixels.numpy() == n) for n in range(int(superpixels.max()) + 1)]
     optimiser = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9)
 
