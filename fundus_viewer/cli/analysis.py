@@ -74,6 +74,7 @@ def _class_numbers(text: str) -> tuple[int, ...]:
 def summarise(exported: "Exported", out: Path) -> None:
     from statistics import median
 
+    from fundus_viewer.importing.reading import NO_MODALITY
     from fundus_viewer.reports import words
 
     fitted = [row for row in exported.growth if row.get("mm2_per_year") is not None]
@@ -89,6 +90,8 @@ def summarise(exported: "Exported", out: Path) -> None:
         say(f"Results for {words.counted(exported.images, 'image')} in {len(exported.growth):,} series are in {out}.")
     if exported.problems or exported.skipped:
         say(f"Measured {exported.images:,}, skipped {len(exported.skipped):,}, failed {len(exported.problems):,}.")
+    if any(problem.problem == NO_MODALITY for problem in exported.problems):
+        say("Grey images need a modality; give --modality or a visits.csv.", error=True)
     if not (exported.images or exported.problems):
         common.report_problems(exported.skipped)
     common.finish(exported.images, exported.problems)

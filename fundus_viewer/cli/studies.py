@@ -29,7 +29,9 @@ def import_images(
     if not source.exists():
         raise UserError(f"There is nothing at {source}; check the path.")
     with Study(study, create=True) as opened, common.progress_bar() as progress:
-        outcome = importer.import_images(opened, source, common.typed_facts(modality, eye, um_per_px), progress=progress)
+        outcome = importer.import_images(
+            opened, source, common.typed_facts(modality, eye, um_per_px), progress=progress
+        )
         if any(series.eye is None for series in opened.all_series()):
             say("Images of an unknown eye stand alone; to join them, import again with --eye.", error=True)
     say(f"Added {words.counted(outcome.added, 'image')} to {study}; it had {outcome.known:,} already.")
@@ -76,7 +78,9 @@ def delete(
         if not yes and not sys.stdin.isatty():
             raise UserError("Nothing was deleted, since there is no terminal to ask at; add --yes.")
         also = f" It reopens {reopened}." if reopened else ""
-        if not yes and not typer.confirm(f"This deletes {images}, with all outlines and history, for good.{also} Go on?"):
+        if not yes and not typer.confirm(
+            f"This deletes {images}, with all outlines and history, for good.{also} Go on?"
+        ):
             raise UserError("Nothing was deleted.")
         with opened.reopening():
             delete_visits(opened, visits)

@@ -82,7 +82,9 @@ def disc(
     """Train a disc network on boxes, true masks or both."""
     from fundus_viewer.workflows.training.train import TrainingPlan
 
-    plan = TrainingPlan("disc-unet", Target.DISC, common.load_model(model), {"preset": preset}, masks=masks, boxes=boxes)
+    plan = TrainingPlan(
+        "disc-unet", Target.DISC, common.load_model(model), {"preset": preset}, masks=masks, boxes=boxes
+    )
     _train(source, out, plan, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
 
 

@@ -24,7 +24,7 @@ def _here(function: Callable[[T], R], items: Iterable[T]) -> Iterator[Callable[[
 
 @contextmanager
 def workers(count: int | None, scheduler: str | None, waiting: Callable[[str], None]) -> Iterator[Spread[Any, Any]]:
-    """In this process, on so many local processes, or on a scheduler's workers. `waiting` is told why nothing happens."""
+    """In this process, on so many local processes, or on a scheduler's workers. `waiting` is told of a delay."""
     if count and scheduler:
         raise UserError("--workers and --scheduler exclude each other; give one of them.")
     if not scheduler and (count or 1) == 1:

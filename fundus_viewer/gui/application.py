@@ -16,8 +16,8 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from fundus_viewer.errors import explain
-from fundus_viewer.gui.widgets import apply_style
 from fundus_viewer.gui.screens.window import TITLE, Window
+from fundus_viewer.gui.widgets import apply_style
 
 ICON = str(files("fundus_resources") / "icon.png")
 WARM_UP_MS = 1200

@@ -23,7 +23,7 @@ def thumbprint(pixels: Pixels, field: Field) -> bytes:
 def originals(thumbprints: list[bytes]) -> list[int]:
     """For each picture, the place of the first one that is the same."""
     prints: Array = np.frombuffer(b"".join(thumbprints), np.uint8).reshape(len(thumbprints), 2, -1).astype(np.int16)
-    found = []
+    found: list[int] = []
     for place, (coarse, grain) in enumerate(prints):
         earlier = prints[: place + 1]
         same_light = np.abs(earlier[:, 0] - coarse).max(axis=1) <= MOST_COARSE_DIFFERENCE

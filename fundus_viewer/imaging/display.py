@@ -81,7 +81,7 @@ def date_colours(shares: Sequence[float]) -> Array:
 
 def circle_line(radius: float) -> Array:
     angles = np.linspace(0, 2 * np.pi, 73)
-    return radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.column_stack([radius * np.cos(angles), radius * np.sin(angles)])
 
 
 def etdrs_lines(radii: Sequence[float]) -> list[Array]:

@@ -59,7 +59,9 @@ def steady(views: Sequence[VisitView]) -> list[Array]:
     removed = {}
     for n, view in enumerate(views):
         if view.corrected is not None:
-            added[n], removed[n] = (sample(part, to_own[n], shape) > 0.5 for part in _overruled(logits[n], view.corrected))
+            added[n], removed[n] = (
+                sample(part, to_own[n], shape) > 0.5 for part in _overruled(logits[n], view.corrected)
+            )
             votes[n][added[n] | removed[n]] = 0  # the reader's word travels by itself, and in one direction
 
     days = np.array([view.day for view in views])

@@ -5,11 +5,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from fundus_viewer.arrays import Mask
-from fundus_viewer.errors import UserError, explain
-from fundus_viewer.importing.folders import Problem
+from fundus_viewer.errors import UserError
 from fundus_viewer.importing.pictures import SUFFIXES, read_mask
-from fundus_viewer.measures.overlap import Overlap, overlap
-from fundus_viewer.reports.tables import write_table
 
 
 class Truth(NamedTuple):

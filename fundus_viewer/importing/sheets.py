@@ -138,7 +138,7 @@ def _merges_by_first_row(sheet: Any) -> dict[int, list[Any]]:
     from openpyxl.worksheet.cell_range import CellRange
 
     merges = defaultdict(list)
-    with sheet._get_source() as source:
+    with sheet._get_source() as source:  # noqa: SLF001 - a read-only sheet has no other way to its merges
         for _, element in ElementTree.iterparse(source):
             if element.tag.endswith("}mergeCell"):
                 merge = CellRange(element.attrib["ref"])

@@ -64,7 +64,9 @@ def check_dates(sizes: tuple[Size, ...]) -> DateVerdict:
         explanations = [size for size in suspects if misfits[size] == 0]
         if explanations:
             likeliest = _likeliest({size.visit: rests[size] for size in explanations})
-            return DateVerdict(frozenset(removed | likeliest), decided=len(likeliest) == 1 and len(kept) - 1 > len(removed))
+            return DateVerdict(
+                frozenset(removed | likeliest), decided=len(likeliest) == 1 and len(kept) - 1 > len(removed)
+            )
         if _misfit([size for size in kept if size.vouched]) > 0:
             return _beside_signatures(kept, removed)
         if len(kept) - 2 <= len(removed) + 2:  # those that remain must outnumber the odd ones

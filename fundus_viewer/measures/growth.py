@@ -145,7 +145,8 @@ def _of_another_definition(usable: dict[int, Observation]) -> set[int]:
         return set()
     reviewed = {n for n, one in usable.items() if one.by_reader}
     alike = {n for n, one in usable.items() if one.definition in (*proposed, None)}
-    return usable.keys() - max(reviewed, alike, key=len)
+    kept = alike if len(alike) > len(reviewed) else reviewed
+    return set(usable) - kept
 
 
 def _slopes(terms: Sequence[Array], values: Array) -> list[Rate]:

@@ -194,7 +194,13 @@ class SeriesResult:
     @property
     def joined(self) -> list[VisitResult]:
         """The outlined visits that may be laid over each other."""
-        apart = {Flag.NOT_ALIGNED, Flag.UNGRADABLE, Flag.SAME_DAY, *WITHHOLDING, *([Flag.NO_DATE] if self.dated else [])}
+        apart = {
+            Flag.NOT_ALIGNED,
+            Flag.UNGRADABLE,
+            Flag.SAME_DAY,
+            *WITHHOLDING,
+            *([Flag.NO_DATE] if self.dated else []),
+        }
         return [one for one in self.visits if one.lesion and one.transform is not None and not apart & set(one.flags)]
 
     @property

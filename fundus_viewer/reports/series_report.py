@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Sequence
-
 from itertools import cycle
 
 import numpy as np
@@ -178,7 +177,9 @@ def _provenance(pdf: Document, result: SeriesResult, times: bool) -> None:
     runs = {(one.run.method, one.run.model) for one in result.visits if one.run}
     seals = sorted((one.seal for one in result.visits if one.seal), key=lambda seal: seal.time)
     signers = {seal.reader: seal.time for seal in seals}
-    signatures = [f"{name}, {words.day(time.date())} at {time:%H:%M}" if times else name for name, time in signers.items()]
+    signatures = [
+        f"{name}, {words.day(time.date())} at {time:%H:%M}" if times else name for name, time in signers.items()
+    ]
     unsigned = sum(not one.finished for one in result.visits)
     warned = sum(bool(one.warnings) for one in result.visits)
     general = words.general_notes(result.flags)

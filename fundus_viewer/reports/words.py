@@ -70,7 +70,7 @@ def visit_name(series: SeriesResult, one: VisitResult) -> str:
 
 
 def patient_name(patient: Patient) -> str:
-    born = patient.birth_date and f"born {day(patient.birth_date)}"
+    born = f"born {day(patient.birth_date)}" if patient.birth_date else None
     return ", ".join(filter(None, (patient.code, patient.name, born)))
 
 

@@ -59,7 +59,9 @@ def remove_empty(study: Study) -> None:
     has_series = "SELECT 1 FROM series WHERE patient = eyes.patient AND json_extract(record, '$.eye') IS eyes.eye"
     database.rows(f"DELETE FROM eyes WHERE NOT EXISTS ({has_series})")
     for table in LOGGED_TABLES:
-        orphan = f"json_extract(record, '$.table') = ? AND json_extract(record, '$.subject') NOT IN (SELECT id FROM {table})"
+        orphan = (
+            f"json_extract(record, '$.table') = ? AND json_extract(record, '$.subject') NOT IN (SELECT id FROM {table})"
+        )
         database.rows(f"DELETE FROM edits WHERE {orphan}", table)
     database.rows("DELETE FROM changes WHERE id NOT IN (SELECT change FROM edits)")
     if gone:

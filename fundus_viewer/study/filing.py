@@ -48,7 +48,7 @@ def assign_patients(change: Changing, index: PatientIndex, wanted: Mapping[int, 
     by_patient = defaultdict(list)
     for number in wanted:
         by_patient[study.series(study.visit(number).series).patient].append(number)
-    assigned = {}
+    assigned: dict[int, int] = {}
     for present, numbers in by_patient.items():
         facts = wanted[numbers[0]]
         everything = {visit.id for visit in study.visits_of(present) if visit.presence is Presence.PRESENT}

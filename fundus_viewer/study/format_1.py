@@ -156,7 +156,11 @@ class _Migration:
     def _adopted(self, number: int | None) -> Run | None:
         """A model that the study had adopted overruled the series' own."""
         run = self.runs[number] if number else None
-        if run and run.model and (self.settings.get(f"model/{run.method}") or run.model not in self.study.model_names()):
+        if (
+            run
+            and run.model
+            and (self.settings.get(f"model/{run.method}") or run.model not in self.study.model_names())
+        ):
             return run.replace(model=None)
         return run
 
@@ -206,7 +210,10 @@ class _Migration:
             flags=old["flags"],
         )
         visit = Visit(
-            **{name: old[name] for name in ("id", "pixels", "shape", "date", "scale", "ungradable", "preferred", "comment")},
+            **{
+                name: old[name]
+                for name in ("id", "pixels", "shape", "date", "scale", "ungradable", "preferred", "comment")
+            },
             series=series.id,
             source=source,
             corrected=tuple(fact for fact in FACTS if present_facts[fact] != imported[fact]),
@@ -260,7 +267,9 @@ class _Migration:
             seal = None
             if status is Status.SIGNED:
                 seal = self._seal(old, visit, series, reference, first_reader)
-                seal = seal.replace(alignment=Alignment(**(old_visit["alignment"] or {}) | {"matrix": seal.frame.matrix}))
+                seal = seal.replace(
+                    alignment=Alignment(**(old_visit["alignment"] or {}) | {"matrix": seal.frame.matrix})
+                )
             if seal and latest[old["grader"]] == old["id"] and visit.presence is Presence.PRESENT:
                 disc = self._disc_in_force(visit)
                 digest = disc and PackedMask.of(self._mask("discs", disc, visit).unpacked()[0]).digest
@@ -268,7 +277,7 @@ class _Migration:
                 seal = seal.replace(premises=premises_of(records, visit, outline, seal.basis, digest or None))
             kept = {name: old[name] for name in ("id", "visit", "reader", "time", "action", "undo", "redo")}
             fields = kept | {"grader": old["grader"] or None, "status": status, "outline": outline, "seal": seal}
-            self.database.insert(Reading(**fields))
+            self.database.insert(Reading.model_validate(fields))
 
     def _seal(self, old: Old, visit: Visit, series: Series, reference: int, first_reader: str | None) -> Seal:
         frame = self._frame(old, series)
@@ -297,7 +306,9 @@ class _Migration:
             return
 
         def inherited(visit: Visit) -> Computed[Inherited]:
-            proposals = self.database.select(Reading, "visit = ? AND grader IS NULL AND status = 'proposed' ORDER BY id", visit.id)
+            proposals = self.database.select(
+                Reading, "visit = ? AND grader IS NULL AND status = 'proposed' ORDER BY id", visit.id
+            )
             disc = self._disc_in_force(visit)
             answers = self.database.rows("SELECT run, planes FROM old_evidence WHERE visit = ?", visit.id)
             run, planes = answers[0] if answers else (None, None)

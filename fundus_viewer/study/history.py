@@ -90,7 +90,9 @@ def _starting_point(study: Study, visit: Visit, shown: Version) -> Reading:
     study.add_mask(visit.id, shown.mask)
     action = "agreed by the blind readers" if shown.reading else "proposed"
     maker = shown.reading.reader if shown.reading else shown.outline.run and shown.outline.run.method
-    return _add(study, visit.id, reader=maker or study.reader, status=Status.PROPOSED, action=action, outline=shown.outline)
+    return _add(
+        study, visit.id, reader=maker or study.reader, status=Status.PROPOSED, action=action, outline=shown.outline
+    )
 
 
 def _check_may_change(study: Study, visit: Visit, shown: Version) -> None:

@@ -28,7 +28,9 @@ class WouldReopen(UserError):
         )
 
 
-def premises_of(records: SeriesRecords, visit: Visit, outline: Outline, basis: Basis | None, disc: str | None) -> Premises:
+def premises_of(
+    records: SeriesRecords, visit: Visit, outline: Outline, basis: Basis | None, disc: str | None
+) -> Premises:
     """As they stand now, for a visit that is measured by `basis` and whose disc was last seen as `disc`."""
     shares_with = records.visits if basis else {visit.id: visit}  # a visit that is not aligned stands alone
 

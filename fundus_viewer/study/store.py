@@ -144,7 +144,9 @@ class Study:
 
     def patients(self) -> list[Patient]:
         """Those with an image, withdrawn or not."""
-        return self._database.select(Patient, "id IN (SELECT patient FROM series WHERE id IN (SELECT series FROM visits))")
+        return self._database.select(
+            Patient, "id IN (SELECT patient FROM series WHERE id IN (SELECT series FROM visits))"
+        )
 
     def eye_record(self, series: Series) -> EyeRecord | None:
         return self._database.first(EyeRecord, "patient = ? AND eye IS ?", series.patient, series.eye)

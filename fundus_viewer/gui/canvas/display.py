@@ -7,8 +7,8 @@ import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.gui.canvas.view import Canvas, Colour, colour_table
-from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.state.image_cache import Loaded
+from fundus_viewer.gui.state.session import Session
 from fundus_viewer.imaging.display import borders, circle_line, date_colours, etdrs_lines, onset_map, outline_colours
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM
 from fundus_viewer.measures.series import SeriesResult, VisitResult

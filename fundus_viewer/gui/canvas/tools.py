@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QCursor, QPainter, QPixmap
 
 from fundus_viewer.arrays import Mask, Point
-from fundus_viewer.gui.canvas.view import Canvas
 from fundus_viewer.gui.canvas.display import Ink
+from fundus_viewer.gui.canvas.view import Canvas
 from fundus_viewer.imaging import regions
 from fundus_viewer.study.records import Box
 

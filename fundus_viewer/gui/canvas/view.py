@@ -20,8 +20,8 @@ from PySide6.QtWidgets import QWidget
 
 from fundus_viewer.arrays import Affine, Array, Pixels, Point
 from fundus_viewer.gui.widgets import BLUE
-from fundus_viewer.study.frames import move
 from fundus_viewer.measures.series import VisitResult
+from fundus_viewer.study.frames import move
 
 SWAP = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
 """napari's points are (row, column)."""

@@ -45,7 +45,9 @@ def _visit_chooser(session: Session, result: SeriesResult, lens: Lens, index: in
 
     def show(number: int) -> None:
         one = result.visits[number]
-        pane.show_scan(session.images.scan(one, modality), [one.counted()], session.images.scan(result.reference, modality))
+        pane.show_scan(
+            session.images.scan(one, modality), [one.counted()], session.images.scan(result.reference, modality)
+        )
 
     chooser.setCurrentIndex(index)
     chooser.currentIndexChanged.connect(show)

@@ -12,7 +12,13 @@ from fundus_viewer.study.readings import Reading
 def show_history(parent: QWidget, session: Session) -> None:
     readings = session.study.history(session.visit)[::-1]
     rows = [
-        [f"{words.day(one.time.date())} {one.time:%H:%M}", one.reader, _area(session, one), one.status.value, one.action]
+        [
+            f"{words.day(one.time.date())} {one.time:%H:%M}",
+            one.reader,
+            _area(session, one),
+            one.status.value,
+            one.action,
+        ]
         for one in readings
     ]
     versions = table(["When", "Who", "Area", "State", "Why"], rows)

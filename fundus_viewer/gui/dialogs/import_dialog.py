@@ -62,7 +62,9 @@ class ImportDialog(Dialog):
         side.setFixedWidth(270)
         intro = label(f"Check the patient, eye and date of {words.counted(len(arrivals), 'new image')}.{known}")
         self.resize(1240, 660)
-        skipped = [label("These files are not imported:", "alert"), problems] if preview.problems or preview.skipped else []
+        skipped = (
+            [label("These files are not imported:", "alert"), problems] if preview.problems or preview.skipped else []
+        )
         self.present(
             intro,
             row(table, side),

@@ -74,7 +74,10 @@ def show_agreement(parent: QWidget, session: Session, export: Callable[[str], No
     figures = QFormLayout()
     for name, text in lines.items():
         figures.addRow(label(name, "faint", wrap=False), label(text))
-    rows = [[title, words.day(visit.date), f"{pair.agreement.dice:.2f}", *_areas(pair)] for title, visit, pair in found.queue]
+    rows = [
+        [title, words.day(visit.date), f"{pair.agreement.dice:.2f}", *_areas(pair)]
+        for title, visit, pair in found.queue
+    ]
     queue = table(["Eye", "Visit", "Dice", *graders], rows)
     dialog = Dialog(parent, "Agreement of the blind readers")
 

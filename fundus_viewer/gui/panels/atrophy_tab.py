@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QWidget
 
 from fundus_viewer.arrays import Mask
 from fundus_viewer.gui.canvas import tools
+from fundus_viewer.gui.canvas.display import Display, Ink
+from fundus_viewer.gui.dialogs.details import show_measures
 from fundus_viewer.gui.panels.charts import GrowthCurve
 from fundus_viewer.gui.panels.class_panel import ClassPanel
-from fundus_viewer.gui.dialogs.details import show_measures
-from fundus_viewer.gui.canvas.display import Display, Ink
 from fundus_viewer.gui.panels.method_panel import MethodPanel
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.panels.toolbox import Toolbox

@@ -19,11 +19,11 @@ from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row
 from fundus_viewer.importing.folders import Problem
 from fundus_viewer.methods import Prompts, Target
 from fundus_viewer.methods.registry import BOX_METHOD, DISC_METHOD, installed
-from fundus_viewer.workflows.analysis import models
 from fundus_viewer.reports import words
 from fundus_viewer.study.listing import disc_progress, next_without_disc
 from fundus_viewer.study.records import Box, Visit
 from fundus_viewer.study.terms import DiscStatus
+from fundus_viewer.workflows.analysis import models
 from fundus_viewer.workflows.export.discs import export_labels
 from fundus_viewer.workflows.review import disc_labels
 
@@ -155,7 +155,10 @@ class DiscTab(QWidget):
         session = self.session
         try:
             name = self.finder.currentData()
-            session.do(lambda study, _: disc_labels.choose_finder(study, session.scan, name), then=session.changed_everywhere.emit)
+            session.do(
+                lambda study, _: disc_labels.choose_finder(study, session.scan, name),
+                then=session.changed_everywhere.emit,
+            )
         finally:
             self._show_finder()
 
@@ -205,7 +208,9 @@ class DiscTab(QWidget):
 
     def _label(self, outline: Mask, status: DiscStatus, box: Box | None) -> None:
         scan = self.session.scan
-        self.session.do(lambda study, shown: disc_labels.label(study, shown.visit, scan, outline, status, box), then=self._labelled)
+        self.session.do(
+            lambda study, shown: disc_labels.label(study, shown.visit, scan, outline, status, box), then=self._labelled
+        )
 
     def _labelled(self) -> None:
         self._clear()

@@ -59,7 +59,8 @@ class EyeList(QWidget):
         shown = [
             one
             for one in self._listings.values()
-            if wanted in f"{title_of(one.patient, one.series)} {one.patient.name or ''}".casefold() and (order == ALL or one.finished < one.visits)
+            if wanted in f"{title_of(one.patient, one.series)} {one.patient.name or ''}".casefold()
+            and (order == ALL or one.finished < one.visits)
         ]
         self.list.clear()
         self._items = {}

@@ -59,7 +59,9 @@ class MethodPanel(QWidget):
         top = row(self.methods, self.run)
         top.setStretch(0, 1)
         self.looked_at = label(role="faint")
-        adopt = button("Adopt for this eye", session.adopt_look, tip="Use it for every visit that no reader has worked on")
+        adopt = button(
+            "Adopt for this eye", session.adopt_look, tip="Use it for every visit that no reader has worked on"
+        )
         self.look_box = panel(column(self.looked_at, row(adopt, button("Close", lambda: session.look_at(None)))))
         self._layout = column(top, self.advanced, self.form.native, self.look_box)
         self.setLayout(self._layout)
@@ -83,7 +85,9 @@ class MethodPanel(QWidget):
         self.look_box.setVisible(look is not None)
         if look:
             size = words.how_large(self.session.answered(self.session.current)).value
-            self.looked_at.setText(f"{find_method(look.run.method).title} is the second line: {size}. No result has changed.")
+            self.looked_at.setText(
+                f"{find_method(look.run.method).title} is the second line: {size}. No result has changed."
+            )
 
     def _build_form(self) -> None:
         method = find_method(self.methods.currentData())

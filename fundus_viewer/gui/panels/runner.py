@@ -6,9 +6,9 @@ from typing import Any
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from fundus_viewer.execution.child import Job, in_study
 from fundus_viewer.gui.widgets import button, label, row, with_properties
 from fundus_viewer.study.store import Study
-from fundus_viewer.execution.child import Job, in_study
 
 
 class Runner(QWidget):

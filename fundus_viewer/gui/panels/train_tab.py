@@ -157,7 +157,9 @@ class TrainTab(QWidget):
             label(verdict.text if verdict else "There are no labels and model to compare it with."),
         ]
         for name, pictures in (
-            zip(("Before", "After"), zip(*verdict.pictures, strict=True), strict=True) if verdict and verdict.pictures else ()
+            zip(("Before", "After"), zip(*verdict.pictures, strict=True), strict=True)
+            if verdict and verdict.pictures
+            else ()
         ):
             strip = label()
             height = max(len(picture) for picture in pictures)

@@ -9,8 +9,8 @@ from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QFormLayout, QMenu, QMenuBar, QWidget
 
 from fundus_viewer.gui.dialogs import comparisons, details, history, patient, study_dialogs
-from fundus_viewer.gui.widgets import Dialog, column, label, row
 from fundus_viewer.gui.screens.workspace import Workspace
+from fundus_viewer.gui.widgets import Dialog, column, label, row
 from fundus_viewer.reports import words
 from fundus_viewer.workflows.evaluation.candidates import Candidate, candidates
 from fundus_viewer.workflows.export import exporter

@@ -66,7 +66,9 @@ class Upkeep(QObject):
         session = self._session
         study = session.study
         siblings = [one.id for one in study.all_series(session.series.patient) if one.id != session.series.id]
-        waiting = [number for number in siblings if number not in self._declined and not renew.is_up_to_date(study, number)]
+        waiting = [
+            number for number in siblings if number not in self._declined and not renew.is_up_to_date(study, number)
+        ]
         if not session.up_to_date and session.series.id not in self._declined:
             waiting = [session.series.id]
         elif not waiting and self._whole_study:
@@ -83,7 +85,9 @@ class Upkeep(QObject):
         if session.study.series(self._under_way[0]).patient != session.series.patient:
             self._whole_study = False
         if failures:
-            self._tell(failures.get(session.series.id) or f"Another eye could not be analysed. {[*failures.values()][0]}")
+            self._tell(
+                failures.get(session.series.id) or f"Another eye could not be analysed. {next(iter(failures.values()))}"
+            )
 
     def _work_ended(self, completed: bool) -> None:
         if not completed and self._runner.upkeep:

@@ -9,12 +9,12 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QMainWindow, QMenu, QWidget
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.gui.screens import menus
 from fundus_viewer.gui.dialogs.import_dialog import ImportDialog
 from fundus_viewer.gui.panels.runner import Runner
+from fundus_viewer.gui.screens import menus
+from fundus_viewer.gui.screens.workspace import Workspace
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import Dialog, button, column, label, panel, row
-from fundus_viewer.gui.screens.workspace import Workspace
 from fundus_viewer.methods.registry import installed
 from fundus_viewer.reports import words
 from fundus_viewer.study.records import Facts
@@ -141,7 +141,9 @@ class Window(QMainWindow):
             confirm({})
         else:
             refusals = [*found.problems, *found.skipped]
-            self.tell(": ".join(refusals[0]) if refusals else f"There are no fundus images in {path}; choose another folder.")
+            self.tell(
+                ": ".join(refusals[0]) if refusals else f"There are no fundus images in {path}; choose another folder."
+            )
 
     def _imported(self, home: Path, outcome: importer.Imported) -> None:
         if not (self.space and self.space.session.study.folder == home):

@@ -109,7 +109,9 @@ class Workspace(QWidget):
         current = session.current
         self._flicker.stop()
         self.display.refresh()
-        self.title.setText(f"{result.patient.code} · {words.eye_name(result.series)} · {words.visit_name(result, current)}")
+        self.title.setText(
+            f"{result.patient.code} · {words.eye_name(result.series)} · {words.visit_name(result, current)}"
+        )
         state = f"signed by {current.seal.reader}" if current.seal else current.status
         self.state.setText(f"{state} · reference" if result.basis and current is result.reference else state)
         self.scale_bar.update()
@@ -171,15 +173,21 @@ class Workspace(QWidget):
             case Task.ALIGN:
                 comparisons.align_by_hand(self, self.session)
             case Task.MEASURE_MARK:
-                self._ask_for("Zoom in, then drag along one arm of the 200 µm mark.", ruler, overrides.calibrate_on_mark)
+                self._ask_for(
+                    "Zoom in, then drag along one arm of the 200 µm mark.", ruler, overrides.calibrate_on_mark
+                )
             case Task.DIVIDE:
-                self._ask_for("Drag a line between the lesion and the atrophy around the disc.", ruler, overrides.divide)
+                self._ask_for(
+                    "Drag a line between the lesion and the atrophy around the disc.", ruler, overrides.divide
+                )
             case Task.PLACE_FOVEA:
                 self._ask_for("Click the centre of the fovea.", Pointer, overrides.place_fovea)
             case Task.DELETE:
                 self.session.ask_to_delete([self.session.visit], "this image")
 
-    def _ask_for(self, instruction: str, make: Callable[[Callable[..., None]], Tool], action: Callable[..., None]) -> None:
+    def _ask_for(
+        self, instruction: str, make: Callable[[Callable[..., None]], Tool], action: Callable[..., None]
+    ) -> None:
         """Lend the mouse to one gesture, whose result goes to `action(study, shown visit, result)`."""
         self.tabs.setCurrentIndex(0)
 

@@ -190,7 +190,9 @@ class Session:
         self._attempt(lambda: action(self.study, shown, *arguments), self._renew_now, then)
         self.listed.emit()
 
-    def _attempt(self, change: Callable[[], Any], follow: Callable[[], None], then: Callable[[], None] | None = None) -> None:
+    def _attempt(
+        self, change: Callable[[], Any], follow: Callable[[], None], then: Callable[[], None] | None = None
+    ) -> None:
         """Stored or refused, the window then shows what the study holds. What would reopen a visit is asked first."""
         try:
             change()
@@ -363,7 +365,10 @@ class Session:
         assert run is not None
         count = self.class_count
         self.look = None
-        self.do(lambda study, _: mapping.map_classes(study, self.series, run, classes, count), then=self.changed_everywhere.emit)
+        self.do(
+            lambda study, _: mapping.map_classes(study, self.series, run, classes, count),
+            then=self.changed_everywhere.emit,
+        )
 
     def switch_class_region(self, point: Point) -> None:
         """Turn one connected region of a class into lesion, or back."""

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from fundus_viewer.errors import UserError, explain
 from fundus_viewer.execution import cluster
-from fundus_viewer.importing.folders import Problem
 from fundus_viewer.learning.model import Model
 from fundus_viewer.methods.registry import parameters_of
 from fundus_viewer.progress import Progress, part, silent
@@ -73,7 +72,9 @@ def analyse(source: Path, out: Path, options: Options, progress: Progress = sile
         return export.finish(imported.problems + problems, imported.skipped)
 
 
-def _apply_options(study: Study, series: Sequence[Series], options: Options, in_place: bool, progress: Progress) -> None:
+def _apply_options(
+    study: Study, series: Sequence[Series], options: Options, in_place: bool, progress: Progress
+) -> None:
     run = choosing.choose(study, series, options.method, options.values, options.model, progress)
     usual = study.protocol.whole_series if in_place else True
     with study.transaction():

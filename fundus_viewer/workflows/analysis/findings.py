@@ -177,7 +177,9 @@ class Findings:
         def find(visits: list[int]) -> Iterator[Computed[FoundDisc]]:
             scans = [self.scan(visit) for visit in visits]
             report = part(self._progress, 0.4, 0.6)
-            for scan, planes in zip(scans, run.ask(scans, lambda done, _: report(done, "Finding the disc")), strict=True):
+            for scan, planes in zip(
+                scans, run.ask(scans, lambda done, _: report(done, "Finding the disc")), strict=True
+            ):
                 masks = disc_masks(planes, scan.field)
                 yield Computed(FoundDisc(circle=fit_circle(masks[0], scan.field)), PackedMask.of(masks))
 
@@ -190,7 +192,9 @@ class Findings:
             assert proposed is not None
             own_disc, crescent = proposed.unpacked()
             same_disc = (own_disc & disc).any()
-            return Computed(FoundDisc(circle=labels[visit].circle), PackedMask.of(np.stack([disc, crescent & ~disc & same_disc])))
+            return Computed(
+                FoundDisc(circle=labels[visit].circle), PackedMask.of(np.stack([disc, crescent & ~disc & same_disc]))
+            )
 
         inputs = {visit: (found[visit].key, label.mask) for visit, label in labels.items()}
         in_force = found | self.derived.each(FoundDisc, inputs, lambda visits: map(labelled, visits))
@@ -240,4 +244,10 @@ class Findings:
         return self.derived.each(Answer, inputs, ask)
 
     def _facts(self, visit: int, frame: Frame) -> object:
-        return self.records.visits[visit].date, self.records.series.eye, frame.matrix, frame.scale, self.discs[visit].key
+        return (
+            self.records.visits[visit].date,
+            self.records.series.eye,
+            frame.matrix,
+            frame.scale,
+            self.discs[visit].key,
+        )

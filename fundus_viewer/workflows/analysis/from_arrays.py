@@ -47,7 +47,15 @@ def _records(pixels: Sequence[Pixels], dates: Sequence[datetime.date | None], fa
     """Each image is known by its place in the list."""
     assert facts.modality is not None
     visits = [
-        Visit(id=n, series=1, pixels=str(n), shape=image.shape[:2], source=Source(file=str(n)), date=date, scale=facts.scale)
+        Visit(
+            id=n,
+            series=1,
+            pixels=str(n),
+            shape=image.shape[:2],
+            source=Source(file=str(n)),
+            date=date,
+            scale=facts.scale,
+        )
         for n, (image, date) in enumerate(zip(pixels, dates, strict=True), 1)
     ]
     visits.sort(key=lambda visit: visit.date or datetime.date.max)

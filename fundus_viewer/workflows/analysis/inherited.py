@@ -22,7 +22,9 @@ def inherited_analysis(study: Study, records: SeriesRecords, derived: Derived) -
         found = derived.each(Inherited, inherited_inputs(records), lambda _: ())
     except NotComputed:
         return None
-    analysis = Analysis(layout=_layout(records, {visit: stored.value for visit, stored in found.items()}), complete=True)
+    analysis = Analysis(
+        layout=_layout(records, {visit: stored.value for visit, stored in found.items()}), complete=True
+    )
     for visit, (key, old, masks, _) in found.items():
         if old.answered_by:
             analysis.answers[visit] = AnswerKey(key, old.answered_by)
@@ -40,7 +42,9 @@ def _layout(records: SeriesRecords, inherited: dict[int, Inherited]) -> Layout:
     visits = records.visits
     reference = next(iter(inherited.values())).reference
     order = sorted(inherited, key=lambda visit: visit != reference)
-    scaled = [ScaledVisit(visits[n], matrix, min(visits[n].shape)) for n in order if (matrix := inherited[n].frame.matrix)]
+    scaled = [
+        ScaledVisit(visits[n], matrix, min(visits[n].shape)) for n in order if (matrix := inherited[n].frame.matrix)
+    ]
     conflicts = check_scales(scaled).conflicts
     pictures: dict[str, int] = {}
     placements = {}

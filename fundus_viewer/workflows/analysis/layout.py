@@ -110,7 +110,11 @@ def _image_doubts(findings: Findings) -> dict[int, tuple[Flag, ...]]:
     for visit, survey in findings.surveys.items():
         inspection = findings.inspections[visit]
         blurred = survey.sharpness < BLURRED * usual_sharpness
-        flags = {Flag.WRONG_KIND: inspection.wrong_kind, Flag.POOR_IMAGE: inspection.poor or blurred, Flag.BLURRED: blurred}
+        flags = {
+            Flag.WRONG_KIND: inspection.wrong_kind,
+            Flag.POOR_IMAGE: inspection.poor or blurred,
+            Flag.BLURRED: blurred,
+        }
         doubts[visit] = raised(flags)
     return doubts
 
@@ -126,7 +130,7 @@ def _candidates(findings: Findings, doubts: Mapping[int, tuple[Flag, ...]], barr
     def rank(visit: Visit) -> tuple[object, float]:
         return faults(visit), -findings.inspections[visit.id].quality if doubts[visit.id] else 0
 
-    return [visit.id for visit in sorted(records.visits.values(), key=rank)]  # type: ignore[arg-type]
+    return [visit.id for visit in sorted(records.visits.values(), key=rank)]
 
 
 def _scaled(findings: Findings, links: Links) -> list[ScaledVisit]:
@@ -136,8 +140,10 @@ def _scaled(findings: Findings, links: Links) -> list[ScaledVisit]:
     return [ScaledVisit(visits[visit], matrix, findings.surveys[visit].width_px) for visit, matrix in aligned]
 
 
-def _estimate(findings: Findings, aligned: Mapping[int, Matrix], doubts: Mapping[int, tuple[Flag, ...]]) -> Fovea | None:
-    """The fovea that the images show, pooled in the frame that the matrices start from. Doubted ones are a last resort."""
+def _estimate(
+    findings: Findings, aligned: Mapping[int, Matrix], doubts: Mapping[int, tuple[Flag, ...]]
+) -> Fovea | None:
+    """The fovea that the images show, in the frame that the matrices start from. Doubted ones are a last resort."""
     estimates = {}
     for visit, matrix in aligned.items():
         seen = findings.inspections[visit]

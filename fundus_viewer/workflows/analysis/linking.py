@@ -54,8 +54,10 @@ def link(findings: Findings, reference: int) -> Links:
     follow_a_hand = {visit for visit, _ in by_hand if records.visits[visit].by_hand} | {
         visit for visit, other in by_hand if other == reference
     }
-    direct = findings.alignments({visit: reference for visit in records.visits if visit not in {*settled, *follow_a_hand}})
-    found = {visit: NOT_ALIGNED for visit in records.visits} | direct | settled
+    direct = findings.alignments(
+        {visit: reference for visit in records.visits if visit not in {*settled, *follow_a_hand}}
+    )
+    found = dict.fromkeys(records.visits, NOT_ALIGNED) | direct | settled
     order = list(records.visits)
     waiting = [visit for visit in order if visit not in settled and found[visit].matrix is None]
     waiting.sort(key=lambda visit: abs(order.index(visit) - order.index(reference)))
@@ -83,7 +85,9 @@ def _through_others(
     for other, so_far in aligned.items():
         if (visit, other) in by_hand:
             return Alignment(matrix=_chained(so_far, by_hand[visit, other]), by_hand=True)
-    nearest = sorted(aligned.keys() - {reference}, key=lambda other: (abs(order.index(other) - order.index(visit)), other))
+    nearest = sorted(
+        aligned.keys() - {reference}, key=lambda other: (abs(order.index(other) - order.index(visit)), other)
+    )
     for other in [reference, *nearest[:STEPPING_STONES]]:
         step = findings.alignments({visit: other})[visit]
         if step.matrix:

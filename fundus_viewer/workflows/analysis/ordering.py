@@ -30,7 +30,9 @@ class OwnSize(Record):
     @staticmethod
     def of(outline: Outline) -> "OwnSize":
         from_classes = outline.classes is not None
-        return OwnSize(area_px=outline.area_px, touches_frame=Flag.TOUCHES_FRAME in outline.flags, from_classes=from_classes)
+        return OwnSize(
+            area_px=outline.area_px, touches_frame=Flag.TOUCHES_FRAME in outline.flags, from_classes=from_classes
+        )
 
 
 class Order(NamedTuple):
@@ -48,7 +50,9 @@ def check_order(
     return Order(dict.fromkeys(verdict.odd, Flag.OUT_OF_ORDER) | dict.fromkeys(copies, Flag.DUPLICATE), verdict.decided)
 
 
-def _judged(records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize], signed: Collection[int]) -> list[Size]:
+def _judged(
+    records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize], signed: Collection[int]
+) -> list[Size]:
     """The visits whose areas can be compared: dated, aligned, sound, and showing the whole lesion."""
     images_a_day = Counter(visit.date for visit in records.visits.values())
     reference_width = layout.placements[layout.basis.reference].width_px
@@ -59,7 +63,14 @@ def _judged(records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize]
         frame = placement.frame
         aimed_elsewhere = not placement.shows_macula and images_a_day[visit.date] > 1
         doubted = placement.doubted and number not in signed
-        if visit.date is None or frame.matrix is None or visit.ungradable or own.touches_frame or aimed_elsewhere or doubted:
+        if (
+            visit.date is None
+            or frame.matrix is None
+            or visit.ungradable
+            or own.touches_frame
+            or aimed_elsewhere
+            or doubted
+        ):
             continue
         guessed_mm = USUAL_FIELD_MM / reference_width / magnification(frame.matrix or IDENTITY)
         mm_per_px = frame.um_per_px / 1000 if frame.um_per_px else guessed_mm

@@ -29,7 +29,7 @@ DOUBTFUL = 0.3
 """An outline is doubtful if the method is unsure of this share of it."""
 
 LEAST_JUDGED = 0.002
-"""Doubt is a share of the lesion and of this part of the field, so that a few unsure pixels in a healthy eye are none."""
+"""Doubt is a share of the lesion and of this part of the field, so a few unsure pixels in a healthy eye are none."""
 
 
 @dataclass(frozen=True)

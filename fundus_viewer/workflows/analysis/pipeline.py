@@ -110,9 +110,13 @@ class _Steps:
         classes = {visit: rules.classes(answer.value.planes) for visit, answer in answers.items()}
 
         def measure(visit: int) -> Computed[OwnSize]:
-            return Computed(own_size(_planes(answers[visit]), self.findings.field(visit), self.zone(visit), classes[visit]))
+            return Computed(
+                own_size(_planes(answers[visit]), self.findings.field(visit), self.zone(visit), classes[visit])
+            )
 
-        inputs = {visit: (answer.key, self.findings.discs[visit].key, classes[visit]) for visit, answer in answers.items()}
+        inputs = {
+            visit: (answer.key, self.findings.discs[visit].key, classes[visit]) for visit, answer in answers.items()
+        }
         found = self.task.derived.each(OwnSize, inputs, lambda visits: in_threads(measure, visits))
         return {visit: stored.value for visit, stored in found.items()}
 
@@ -137,9 +141,18 @@ class _Steps:
         rules = self.task.rules
         joinable = self._joinable(layout, sizes)
         steadied = rules.protocol.whole_series and all(answer.value.planes == 1 for answer in answers.values())
-        corrections = {visit: reading for visit, reading in records.corrections.items() if steadied and visit in joinable}
+        corrections = {
+            visit: reading for visit, reading in records.corrections.items() if steadied and visit in joinable
+        }
         each_visit = [
-            (visit, answers[visit].key, self.findings.discs[visit].key, records.visits[visit].date, frame.matrix, frame.scale)
+            (
+                visit,
+                answers[visit].key,
+                self.findings.discs[visit].key,
+                records.visits[visit].date,
+                frame.matrix,
+                frame.scale,
+            )
             for visit, frame in layout.frames.items()
         ]
         everything = digest_of(
@@ -185,7 +198,9 @@ class _Steps:
                 return sample_mask(self.zone(other), to_other, self.records.visits[visit].shape)
         return self.zone(visit)
 
-    def _crescents(self, visits: Mapping[int, AnsweredVisit], proposed: Mapping[int, Proposed]) -> dict[int, int | None]:
+    def _crescents(
+        self, visits: Mapping[int, AnsweredVisit], proposed: Mapping[int, Proposed]
+    ) -> dict[int, int | None]:
         areas: dict[int, int | None] = {}
         views = {}
         for number, visit in visits.items():

@@ -59,7 +59,9 @@ def compute(task: Task, progress: Progress = silent) -> Derived:
     return replace(derived, entries={key: derived.entries[key] for key in derived.used})
 
 
-def renew(study: Study, series: int, progress: Progress = silent, look: Run | None = None, quickly: bool = False) -> bool:
+def renew(
+    study: Study, series: int, progress: Progress = silent, look: Run | None = None, quickly: bool = False
+) -> bool:
     """Whether the series is now up to date.
 
     With `quickly` no image is read and no method is run, which does for most changes of a fact or an outline.

@@ -154,7 +154,9 @@ def _visit_result(state: SeriesState, visit: Visit, order_flag: Flag | None) -> 
     seal = version.reading.seal if version and version.reading else None
     placement = analysis.layout.placements[visit.id] if analysis.layout else None
     doubts = (*(placement.flags if placement else ()), *filter(None, [order_flag]))
-    result = VisitResult(visit, version, None, None, None, None, (), analysis.discs.get(visit.id), analysis.answers.get(visit.id))
+    result = VisitResult(
+        visit, version, None, None, None, None, (), analysis.discs.get(visit.id), analysis.answers.get(visit.id)
+    )
     if seal:
         apart = raised({Flag.NOT_ALIGNED: placement is None and seal.basis is None})
         doubts = (*apart, *(flag for flag in doubts if flag not in WITHHOLDING))
@@ -163,7 +165,9 @@ def _visit_result(state: SeriesState, visit: Visit, order_flag: Flag | None) -> 
     elif placement:
         frame = placement.frame.replace(scale=None) if Flag.SCALE_CONFLICT in doubts else placement.frame
         lesion, peripapillary = measures_of(state, visit.id, frame) if version else (None, None)
-        result = replace(result, alignment=placement.alignment, frame=frame, lesion=lesion, peripapillary_mm2=peripapillary)
+        result = replace(
+            result, alignment=placement.alignment, frame=frame, lesion=lesion, peripapillary_mm2=peripapillary
+        )
     return replace(result, flags=_flags(state, result, doubts))
 
 
@@ -183,7 +187,9 @@ def _flags(state: SeriesState, result: VisitResult, doubts: tuple[Flag, ...]) ->
         Flag.UNGRADABLE: visit.ungradable,
     }
     divided = frame and frame.divider
-    about_outline = [flag for flag in (result.outline.flags if result.outline else ()) if not (flag is Flag.TOUCHES_DISC and divided)]
+    about_outline = [
+        flag for flag in (result.outline.flags if result.outline else ()) if not (flag is Flag.TOUCHES_DISC and divided)
+    ]
     return (*raised(about_facts), *doubts, *about_outline)
 
 

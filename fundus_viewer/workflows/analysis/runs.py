@@ -50,7 +50,9 @@ class ReadyRun:
             raise
         except Exception as error:
             cause = str(error).partition("\n")[0]
-            raise UserError(f"The method {method.name} failed ({type(error).__name__}: {cause}); try another.") from error
+            raise UserError(
+                f"The method {method.name} failed ({type(error).__name__}: {cause}); try another."
+            ) from error
         return answers
 
 
@@ -91,6 +93,10 @@ def ready(study: Study, chosen: Run | None) -> ReadyRun:
     """A choice as it would run now: in the installed version and, unless it names a model, with the study's."""
     method = method_for(chosen and chosen.method, None)
     model = models.get(study, chosen.model) if chosen and chosen.model else models.in_use(study, method.name)
-    known = {name: value for name, value in (chosen.parameters if chosen else {}).items() if name in method.parameters.model_fields}
+    known = {
+        name: value
+        for name, value in (chosen.parameters if chosen else {}).items()
+        if name in method.parameters.model_fields
+    }
     run = run_of(method, known, model)
     return ReadyRun(run, model, models.mappings(study.settings, run.mapping_key, model))

@@ -7,8 +7,8 @@ import platformdirs
 
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.store import Study
-from fundus_viewer.workflows.ingest.importer import import_images
 from fundus_viewer.workflows.export.output_folder import safe_name
+from fundus_viewer.workflows.ingest.importer import import_images
 
 
 def study_for(images: Path) -> Path:

@@ -49,7 +49,9 @@ def compare(
 ) -> tuple[list[list[str]], list[Problem]]:
     """Random splits by patient, two thirds to train. Models and mappings come from that side alone."""
     with opened(source, typed, part(progress, 0, 0.03)) as (study, problems), Output(out, TABLES) as output:
-        masks = masks or next((folder for folder in (source / "masks", source.parent / "masks") if folder.is_dir()), None)
+        masks = masks or next(
+            (folder for folder in (source / "masks", source.parent / "masks") if folder.is_dir()), None
+        )
         cases = _cases(study, dataset.collect(study, Target.ATROPHY, masks, None, problems), part(progress, 0.03, 0.1))
         patients = list(dict.fromkeys(case.series.patient for case in sorted(cases, key=lambda case: case.patient)))
         if len(patients) < 2:

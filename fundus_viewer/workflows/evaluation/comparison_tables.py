@@ -64,9 +64,7 @@ def write_comparison(output: Output, cases: list[Case], tallies: Mapping[str, Ta
     overall = []
     rows: Rows = {name: [] for name in TABLES}
     for method, tally in tallies.items():
-        spreads = [_spread(split[name] for split in tally.splits) for name in SCORES]
-        seconds = mean_of([split["seconds"] for split in tally.splits])
-        overall.append([method, *spreads, words.figure(seconds)])
+        overall.append([method, *(_spread(split[name] for split in tally.splits) for name in (*SCORES, "seconds"))])
         rows["comparison.csv"] += [{"method": method, "split": n, **split} for n, split in enumerate(tally.splits)]
     by_series = []
     for case in cases:
@@ -76,7 +74,9 @@ def write_comparison(output: Output, cases: list[Case], tallies: Mapping[str, Ta
                 means = mean_scores(tally.by_series[case.series.id])
                 figures = [words.figure(means[name], digits=3) for name in SCORES]
                 by_series.append([case.title[:TITLE_LENGTH], method, *figures, str(len(case.truths))])
-                rows["comparison_by_series.csv"].append({**identity, "method": method, "images": len(case.truths), **means})
+                rows["comparison_by_series.csv"].append(
+                    {**identity, "method": method, "images": len(case.truths), **means}
+                )
     curves = {method: tally.roc() for method, tally in tallies.items() if tally.histogram[1].any()}
     output.write("comparison", {"comparison.pdf": comparison(subtitle, overall, by_series, curves)}, rows)
     output.finish(TABLES)

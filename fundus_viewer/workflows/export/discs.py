@@ -67,7 +67,8 @@ def outline_folder(
     boxes = options.boxes
     if boxes and options.model and not options.method:
         raise UserError("--boxes means GrabCut, which takes no model; give --boxes or --model.")
-    name = options.method or (BOX_METHOD if boxes else options.model and options.model.card.method)
+    name = options.model.card.method if options.model else BOX_METHOD if boxes else None
+    name = options.method or name
     parameters_of(method_for(name, options.model, Target.DISC), options.values or {})
     with (
         opened(source, disc_labels.any_grey(typed), part(progress, 0, 0.3)) as (study, problems),
@@ -84,7 +85,9 @@ def outline_folder(
                 if boxes and visit.file not in by_file:
                     raise UserError(f"{boxes.name} has no box for it; add one.")
                 prompts = Prompts(box=by_file.get(visit.file))
-                disc, _ = disc_labels.outline_disc(plain_scan(study, visit), prompts, options.values, model, method.name)
+                disc, _ = disc_labels.outline_disc(
+                    plain_scan(study, visit), prompts, options.values, model, method.name
+                )
             except Exception as error:  # a bad image never stops the rest
                 problems.append(Problem(visit.file, explain(error)))
                 continue

@@ -83,7 +83,9 @@ class Export:
             else:
                 self._output.write(part, files, rows, digest)
                 return
-        problems = [{"file": self._file_name(visit), "problem": failure} for visit in self._study.visits(series.id)]
+        problems: list[tables.Row] = [
+            {"file": self._file_name(visit), "problem": failure} for visit in self._study.visits(series.id)
+        ]
         self._output.write(part, {}, {"problems.csv": problems})
 
     def finish(self, problems: Iterable[Problem] = (), skipped: Sequence[Skipped] = ()) -> Exported:

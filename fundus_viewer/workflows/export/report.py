@@ -22,7 +22,9 @@ def report_of(study: Study, eyes: Sequence[SeriesResult], pseudonymised: bool = 
 
 def write_report(study: Study, series: Sequence[Series], path: Path, progress: Progress = silent) -> None:
     """What is not up to date is computed first."""
-    states = [results.renewed_state(study, one.id, study.grader) for one in each(series, progress, "Writing the report")]
+    states = [
+        results.renewed_state(study, one.id, study.grader) for one in each(series, progress, "Writing the report")
+    ]
     write_whole(path, report_of(study, [results.measure(state) for state in states]))
 
 

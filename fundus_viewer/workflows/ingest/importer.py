@@ -1,7 +1,7 @@
 """Import images into a study: read every file first, then file them all in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -101,7 +101,9 @@ def _read(
             study.pixels.add(image.pixels, image.hash)
         return replace(image, pixels=None)
 
-    outcomes = list(in_threads(stored, read_input(source, typed, partial(recall, study), study.notes.day_first, progress)))
+    outcomes = list(
+        in_threads(stored, read_input(source, typed, partial(recall, study), study.notes.day_first, progress))
+    )
     outcome.problems += [one for one in outcomes if isinstance(one, Problem)]
     outcome.skipped += [one for one in outcomes if isinstance(one, Skipped)]
     return [one for one in outcomes if isinstance(one, Found)]
@@ -109,7 +111,9 @@ def _read(
 
 def _source(study: Study, image: Found) -> Source:
     assert image.facts.patient
-    anonymous = image.facts.replace(patient=study.code_for("id", image.facts.patient), issuer=None, name=None, birth_date=None)
+    anonymous = image.facts.replace(
+        patient=study.code_for("id", image.facts.patient), issuer=None, name=None, birth_date=None
+    )
     return Source(
         file=image.file,
         stamp=image.stamp,
@@ -127,24 +131,31 @@ def _add(study: Study, images: Sequence[Found], confirmed: Mapping[str, Facts] |
         index = PatientIndex(change)
         for image in images:
             facts = _facts(image, confirmed)
-            assert facts.modality
+            modality = facts.modality
+            assert modality is not None
             if not study.pixels.path(image.hash).exists():
-                raise UserError("The study was changed in another window while these images were read; import them again.")
+                raise UserError(
+                    "The study was changed in another window while these images were read; import them again."
+                )
             corrected = [fact for fact in FACTS if getattr(facts, fact) != getattr(image.facts, fact)]
             if "patient" in corrected:
                 facts = facts.replace(issuer=None, name=None, birth_date=None)
             elif confirmed and Flag.PATIENT_FROM_FOLDER in image.flags:
                 corrected.append("patient")
-            series = filing.series_for(change, Place(index.find_or_add(facts).id, facts.eye, facts.modality))
+            series = filing.series_for(change, Place(index.find_or_add(facts).id, facts.eye, modality))
             fields = {"pixels": image.hash, "shape": image.shape, "date": facts.date, "scale": facts.scale}
-            added.append(change.add(Visit, series=series.id, source=_source(study, image), corrected=corrected, **fields))
+            added.append(
+                change.add(Visit, series=series.id, source=_source(study, image), corrected=corrected, **fields)
+            )
     return added
 
 
 def _update_of(study: Study, visit: Visit, image: Found, mirror: bool) -> _Update:
     said = _source(study, image).facts
     changed = [fact for fact in FACTS if getattr(said, fact) != getattr(visit.source.facts, fact)]
-    return _Update(visit, image, {fact: getattr(image.facts, fact) for fact in changed if _is_news(fact, visit, image, mirror)})
+    return _Update(
+        visit, image, {fact: getattr(image.facts, fact) for fact in changed if _is_news(fact, visit, image, mirror)}
+    )
 
 
 def _is_news(fact: Fact, visit: Visit, image: Found, mirror: bool) -> bool:
@@ -172,7 +183,12 @@ def _follow_sources(study: Study, updates: Sequence[_Update]) -> list[Problem]:
             if (patient := index.find(update.image.facts)) and patient.id == study.series(update.visit.series).patient:
                 index.find_or_add(update.image.facts)  # it takes up a name or a birth date that was unknown
     changed = [update for update in updates if update.news]
-    groupings = [lambda _: 0, lambda visit: study.series(visit.series).patient, lambda visit: visit.series, lambda visit: visit.id]
+    groupings: list[Callable[[Visit], int]] = [
+        lambda _: 0,
+        lambda visit: study.series(visit.series).patient,
+        lambda visit: visit.series,
+        lambda visit: visit.id,
+    ]
     refusals: dict[str, str] = {}
     for group_of in groupings if changed else ():
         groups = defaultdict(list)
@@ -194,7 +210,9 @@ def _refresh(change: Changing, update: _Update) -> None:
     """A guess that was not followed raises no flag."""
     source = _source(change.study, update.image)
     if "patient" not in update.news:
-        flags = [flag for flag in source.flags if flag is not Flag.PATIENT_FROM_FOLDER or flag in update.visit.source.flags]
+        flags = [
+            flag for flag in source.flags if flag is not Flag.PATIENT_FROM_FOLDER or flag in update.visit.source.flags
+        ]
         source = source.replace(flags=flags)
     if (source, Presence.PRESENT) != (update.visit.source, update.visit.presence):
         change.update(update.visit, source=source, presence=Presence.PRESENT)

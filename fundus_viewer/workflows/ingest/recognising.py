@@ -51,5 +51,5 @@ def _same_visit(study: Study, visit: Visit, image: Found) -> bool:
     return same_patient and (facts.date is None or not dates or facts.date in dates)
 
 
-def _any(*_: object) -> bool:
+def _any(_: Study, visit: Visit, image: Found) -> bool:
     return True

@@ -53,21 +53,16 @@ def correct(study: Study, shown: VisitResult, scan: Scan, lesion: Mask, action: 
 
 
 def clicked(study: Study, shown: VisitResult, scan: Scan, clicks: list[Click]) -> tuple[Mask, tuple[Click, ...]]:
-    """The outline after more clicks, and all the clicks that it now honours."""
+    """The outline after more clicks, and all the clicks so far."""
     run = runs.run_for(study, study.series(shown.visit.series))
     if not run.method.takes_clicks:
         run = runs.ready(study, None)
     lesion = shown.mask()
-    earlier = [Click(*click) for click in shown.outline.clicks] if shown.outline else []
-    earlier = [click for click in earlier if _honours(lesion, click)]  # a brush may have overruled one
+    made = [Click(*click) for click in shown.outline.clicks] if shown.outline else []
     for click in clicks:
-        lesion = apply_click(run.method, run.model, scan, lesion, earlier, click)
-        earlier = [one for one in (*earlier, click) if _honours(lesion, one)]
-    return lesion, tuple(earlier)
-
-
-def _honours(lesion: Mask, click: Click) -> bool:
-    return bool(lesion[round(click.y), round(click.x)]) == click.inside
+        lesion = apply_click(run.method, run.model, scan, lesion, made, click)
+        made.append(click)
+    return lesion, tuple(made)
 
 
 def carried(source: VisitResult, target: VisitResult) -> Mask:

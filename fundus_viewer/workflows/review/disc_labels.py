@@ -40,9 +40,13 @@ def any_grey(typed: Facts) -> Facts:
 
 
 def outline_disc(
-    scan: Scan, prompts: Prompts, values: Mapping[str, Any] | None = None, model: Model | None = None, name: str | None = None
+    scan: Scan,
+    prompts: Prompts,
+    values: Mapping[str, Any] | None = None,
+    model: Model | None = None,
+    name: str | None = None,
 ) -> Mask:
-    """The disc and its crescent. Unless a method is named: by GrabCut if the prompts hold a box, else by the network."""
+    """The disc and its crescent. Unless a method is named: by GrabCut from a box, or else by the network."""
     method = method_for(name or (BOX_METHOD if prompts.box else None), model, Target.DISC)
     (planes,) = ReadyRun.of(method, values or {}, model or method.shipped_model()).ask([scan], prompts=prompts)
     return disc_masks(planes, scan.field)
@@ -60,7 +64,9 @@ def label(study: Study, visit: Visit, scan: Scan, disc: Mask, status: DiscStatus
     with changing(study, "the optic disc was labelled") as change:
         mask = study.add_mask(visit.id, PackedMask.of(disc))
         circle = fit_circle(disc, scan.field)
-        added = change.add(DiscLabel, visit=visit.id, reader=study.reader, status=status, mask=mask, box=box, circle=circle)
+        added = change.add(
+            DiscLabel, visit=visit.id, reader=study.reader, status=status, mask=mask, box=box, circle=circle
+        )
         change.update(visit, disc=added.id)
     return added
 

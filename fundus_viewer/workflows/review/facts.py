@@ -69,10 +69,14 @@ def _refile_under(change: Changing, visits: list[Visit], code: str) -> None:
 
 def namesake(study: Study, patient: Patient, code: str) -> Patient | None:
     """Another patient who has this ID."""
-    return next((other for other in study.patients() if other.id != patient.id and folded(other.code) == folded(code)), None)
+    return next(
+        (other for other in study.patients() if other.id != patient.id and folded(other.code) == folded(code)), None
+    )
 
 
-def rename_patient(study: Study, patient: Patient, code: str, name: str | None, birth_date: datetime.date | None) -> None:
+def rename_patient(
+    study: Study, patient: Patient, code: str, name: str | None, birth_date: datetime.date | None
+) -> None:
     """Nothing else changes, and the old ID and name are kept nowhere."""
     with changing(study, "a patient's details were corrected", undoable=False) as change:
         PatientIndex(change).rename(patient, code=code, name=name, birth_date=birth_date)

@@ -41,7 +41,9 @@ def _require_aligned(shown: VisitResult) -> None:
         raise UserError("This visit is not aligned; align it by hand, or do this on another visit.")
 
 
-def align_by_hand(study: Study, shown: VisitResult, other: Visit, in_other: Sequence[Point], in_visit: Sequence[Point]) -> None:
+def align_by_hand(
+    study: Study, shown: VisitResult, other: Visit, in_other: Sequence[Point], in_visit: Sequence[Point]
+) -> None:
     if other.id == shown.visit.id:
         raise UserError("This is the reference visit; choose the visit that should be moved onto it.")
     matrix = from_landmarks(in_other, in_visit).matrix

@@ -96,7 +96,9 @@ def _likely_dates(series: SeriesResult, shown: VisitResult) -> list[datetime.dat
     used = [one for one in series.visits if one.used and one.area_mm2]
     if date is None or not shown.area_mm2 or len(used) < 3:
         return []
-    others = [Size(one.visit.id, one.visit.date.toordinal(), (one.area_mm2 or 0) ** 0.5) for one in used if one.visit.date]
+    others = [
+        Size(one.visit.id, one.visit.date.toordinal(), (one.area_mm2 or 0) ** 0.5) for one in used if one.visit.date
+    ]
     fitting = []
     for slip in _slips(date):
         own = Size(shown.visit.id, slip.toordinal(), shown.area_mm2**0.5)
@@ -116,12 +118,18 @@ def _slips(date: datetime.date) -> Iterator[datetime.date]:
 
 def _for_scale(series: SeriesResult, shown: VisitResult) -> Iterator[Remedy]:
     """Each scale that is on offer, as one for all the aligned visits."""
-    aligned = [one for one in series.visits if one.frame and one.frame.matrix] if shown.transform is not None else [shown]
+    aligned = (
+        [one for one in series.visits if one.frame and one.frame.matrix] if shown.transform is not None else [shown]
+    )
     sound = next((one for one in aligned if one.measured_scale), None)
     if sound and sound.measured_scale:
         yield Remedy("Use the other visits' scale", partial(_spread_scale, aligned, sound, sound.measured_scale))
     marked = [
-        ScaledVisit(one.visit.replace(scale=mark, corrected=()), (one.frame and one.frame.matrix) or IDENTITY, min(one.visit.shape))
+        ScaledVisit(
+            one.visit.replace(scale=mark, corrected=()),
+            (one.frame and one.frame.matrix) or IDENTITY,
+            min(one.visit.shape),
+        )
         for one in aligned
         if (mark := one.visit.source.mark_scale)
     ]

@@ -30,7 +30,9 @@ def sign(study: Study, shown: VisitResult) -> Reading:
             raise UserError("This visit is still being outlined and measured; sign it when its numbers are shown.")
         present = results.measure(state).of(shown.visit.id)
         if _numbers(present) != _numbers(shown):
-            raise UserError("This visit's numbers have just changed, so it was not signed; look at them and sign again.")
+            raise UserError(
+                "This visit's numbers have just changed, so it was not signed; look at them and sign again."
+            )
         outline = shown.version.outline
         outline = outline.replace(flags=tuple(flag for flag in outline.flags if flag not in SETTLED_BY_SIGNING))
         signed = history.sign(study, shown.visit, shown.version, outline, _seal(study, state, present))

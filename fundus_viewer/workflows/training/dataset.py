@@ -46,7 +46,9 @@ def in_study(study: Study, target: Target) -> list[LabelledImage]:
     """Corrected and signed visits, with or without lesion; or the readers' disc labels."""
     if target is Target.DISC:
         return [
-            LabelledImage(visit, study.series(visit.series), study.mask(visit, label.mask), label.status is not DiscStatus.WEAK)
+            LabelledImage(
+                visit, study.series(visit.series), study.mask(visit, label.mask), label.status is not DiscStatus.WEAK
+            )
             for visit, label in disc_labels.labels_of(study)
         ]
     found = []
@@ -54,7 +56,9 @@ def in_study(study: Study, target: Target) -> list[LabelledImage]:
         readings = counting_readings(records, study.derived(records, to_compute=False), None)
         for visit in records.visits.values():
             if (reading := readings.get(visit.id)) and not visit.ungradable:
-                found.append(LabelledImage(visit, records.series, records.mask_of(reading), changed=reading.outline.drawn))
+                found.append(
+                    LabelledImage(visit, records.series, records.mask_of(reading), changed=reading.outline.drawn)
+                )
     return found
 
 
@@ -86,7 +90,9 @@ def examples(
     for series, group in groupby(labelled, key=lambda one: one.series.id):
         scans = renew.prepared_scans(study, series) if method.evens_light else {}
         for one in group:
-            yield example_of(study, method.target, one, scans.get(one.visit.id) or plain_scan(study, one.visit), box_values)
+            yield example_of(
+                study, method.target, one, scans.get(one.visit.id) or plain_scan(study, one.visit), box_values
+            )
 
 
 def example_of(

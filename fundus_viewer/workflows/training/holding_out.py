@@ -33,7 +33,11 @@ class Split(NamedTuple):
 
 
 def split(
-    study: Study, target: Target, labelled: Sequence[LabelledImage], judges: Sequence[LabelledImage], seen: Collection[str]
+    study: Study,
+    target: Target,
+    labelled: Sequence[LabelledImage],
+    judges: Sequence[LabelledImage],
+    seen: Collection[str],
 ) -> Split:
     """Only `judges` are tested on, and only in a modality that others of them teach.
 
@@ -54,7 +58,9 @@ def split(
     return _split_off(by_visit, labelled, judges, Scope.VISITS) or Split(list(labelled), list(judges), Scope.PREVIEW)
 
 
-def _split_off(held: set[int], labelled: Sequence[LabelledImage], judges: Sequence[LabelledImage], scope: Scope) -> Split | None:
+def _split_off(
+    held: set[int], labelled: Sequence[LabelledImage], judges: Sequence[LabelledImage], scope: Scope
+) -> Split | None:
     taught = {one.series.modality for one in judges if one.visit.id not in held}
     test = [one for one in judges if one.visit.id in held and one.series.modality in taught]
     return Split([one for one in labelled if one.visit.id not in held], test, scope) if test else None

@@ -110,7 +110,9 @@ def present_model(study: Study, method: AnyMethod, series: int | None = None) ->
     return model and models.with_mappings(study, model)
 
 
-def fine_tune(study: Study, name: str, series: int | None, progress: Progress, on_loss: Callable[[float], None]) -> Trained:
+def fine_tune(
+    study: Study, name: str, series: int | None, progress: Progress, on_loss: Callable[[float], None]
+) -> Trained:
     """The present model, on the study's labels."""
     method = find_method(name)
     start = present_model(study, method, series)
