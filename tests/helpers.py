@@ -1,16 +1,10 @@
 import csv
-import datetime
 import re
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-
-from fundus_viewer.study.files import hash_of
-from fundus_viewer.study.records import IDENTITY, Alignment, Facts, Scale, Visit
-from fundus_viewer.study.terms import Eye, Modality
-from fundus_viewer.workflows import placing
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the test images are not at ../shared/data")
@@ -48,19 +42,16 @@ def noise(seed, shape=(64, 64)):
     return np.random.default_rng(seed).integers(40, 200, shape, dtype=np.uint8)
 
 
-def add_visit(study, patient="P", day=0, shape=(64, 64), matrix=IDENTITY, um=100.0):
-    """A visit of noise that is aligned already, for tests that need no method."""
-    pixels = noise(len(study.all_visits()), shape)
-    study.pixels.add(pixels, hash_of(pixels))
-    visit = Visit(
-        series=0, file=f"{patient}/{day}.png", pixels=hash_of(pixels), shape=shape, alignment=Alignment(matrix=matrix)
-    )
-    date = datetime.date(2020, 1, 1) + datetime.timedelta(day)
-    facts = Facts(patient=patient, eye=Eye.OD, modality=Modality.NIR, date=date, scale=Scale.square(um))
-    visit = placing.place(study, study.database.insert(visit), facts)
-    series = study.series(visit.series)
-    study.change(series, reference=series.reference or visit.id)
-    return visit
+def edit_sheet(folder, old, new):
+    sheet = folder / "visits.csv"
+    assert old in sheet.read_text(encoding="utf-8")
+    sheet.write_text(sheet.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+
+
+def all_bytes(folder):
+    """The names and the contents of every file."""
+    paths = sorted(folder.rglob("*"))
+    return b"".join(bytes(path.relative_to(folder)) + (path.read_bytes() if path.is_file() else b"") for path in paths)
 
 
 def examples(page, language):

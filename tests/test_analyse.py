@@ -8,25 +8,10 @@ import pytest
 
 from fundus_viewer.imaging.basics import deepest
 from fundus_viewer.simulation.folders import write_series
-from fundus_viewer.study import history
 from fundus_viewer.study.store import Study
-from fundus_viewer.workflows import proposing
-from tests.helpers import DATA, areas, column, needs_data, noise, read, rows, write
-
-
-@pytest.fixture
-def analyse(cli, tmp_path):
-    def run(source, *options, status=0):
-        return cli("analyse", source, "--out", tmp_path / "out", "--no-reports", *options, status=status)
-
-    run.out = tmp_path / "out"
-    return run
-
-
-def edit_sheet(folder, old, new):
-    (folder / "visits.csv").write_text(
-        (folder / "visits.csv").read_text(encoding="utf-8").replace(old, new), encoding="utf-8"
-    )
+from fundus_viewer.workflows.analysis import choosing, runs
+from tests import plain
+from tests.helpers import DATA, areas, column, edit_sheet, needs_data, noise, read, rows, write
 
 
 def test_a_series_gets_its_true_areas_growth_and_alignment(eye):
@@ -140,14 +125,14 @@ def test_a_disc_on_the_wrong_side_is_flagged(images, analyse):
 def test_a_second_run_computes_only_what_changed(eye, images, analyse, monkeypatch):
     hidden = (images / "visit_04.png").rename(images / ".later")
     analyse(images, status=1)
-    asked, ask = [], proposing.ask
+    asked, ask = [], runs.ReadyRun.ask
     monkeypatch.setattr(
-        proposing, "ask", lambda choice, scans, *rest: asked.append(len(scans)) or ask(choice, scans, *rest)
+        runs.ReadyRun, "ask", lambda run, scans, *rest: asked.append(len(scans)) or ask(run, scans, *rest)
     )
     hidden.rename(images / "visit_04.png")
     analyse(images)
     analyse(images)
-    assert asked == [1]
+    assert asked == [1, 1]  # the disc, then the atrophy
     assert areas(analyse.out) == pytest.approx(areas(eye.out), rel=0.005)
     (images / "visit_01.png").unlink()
     analyse(images, status=1)
@@ -157,7 +142,7 @@ def test_a_second_run_computes_only_what_changed(eye, images, analyse, monkeypat
 def test_a_readers_work_is_not_dropped_for_another_input(images, analyse):
     analyse(images)
     with Study(analyse.out / "study") as study:
-        history.sign(study, study.visit(1), study.reading(study.visit(1)))
+        plain.sign(study, study.visit(1))
     assert "reader's work" in analyse(images / "visit_02.png", status=2)
     analyse(images)
     assert column(analyse.out / "measurements.csv", "status") == ["signed", "proposed", "proposed", "proposed"]
@@ -200,7 +185,7 @@ def test_folders_named_for_an_eye_are_no_patients(eye, cli, tmp_path):
         write(tmp_path / "in" / folder / "1.png", read(eye.images / f"visit_0{n}.png"))
     cli("import", tmp_path / "in", "--study", tmp_path / "study", "--modality", "NIR")
     with Study(tmp_path / "study") as study:
-        assert [(s.patient, s.eye) for s in study.all_series()] == [
+        assert [(study.patient(s.patient).code, s.eye) for s in study.all_series()] == [
             ("A", "OD"),
             ("B", "OD"),
             ("x/first", None),
@@ -209,7 +194,7 @@ def test_folders_named_for_an_eye_are_no_patients(eye, cli, tmp_path):
 
 
 def test_a_locked_protocol_allows_no_other_method(analysed, analyse):
-    analysed.set_protocol(locked=analysed.run(analysed.all_series()[0].run))
+    choosing.lock(analysed, analysed.all_series()[0])
     assert "locked" in analyse(analysed.folder, "--method", "chan-vese", status=2)
     assert "locked" in analyse(analysed.folder, "--visit-by-visit", status=2)
     analyse(analysed.folder, "--method", "atrophy-net")
@@ -257,11 +242,14 @@ def test_one_folder_holds_one_commands_results(eye, analyse, cli):
     assert areas(analyse.out) == areas(eye.out)
 
 
-def test_the_reference_stays_when_an_earlier_visit_arrives(images, cli, tmp_path):
-    for source in (images / "visit_02.png", images):
-        cli("import", source, "--study", tmp_path / "study")
-    cli("analyse", tmp_path / "study", "--out", tmp_path / "out", "--no-reports")
-    assert column(tmp_path / "out/alignment.csv", "reference") == ["visit_02.png"] * 4
+def test_an_earlier_visit_becomes_the_reference_unless_one_is_signed(images, cli, tmp_path):
+    for name, signed, reference in (("open", False, "visit_01.png"), ("signed", True, "visit_02.png")):
+        cli("import", images / "visit_02.png", "--study", tmp_path / name)
+        with Study(tmp_path / name) as study:
+            plain.sign(study, *study.all_visits()[:signed])
+        cli("import", images, "--study", tmp_path / name)
+        cli("export", tmp_path / name, "--out", tmp_path / "out", "--no-reports")
+        assert column(tmp_path / "out/alignment.csv", "reference") == [reference] * 4
 
 
 def test_namesakes_of_one_size_and_time_stay_two_patients(cli, tmp_path):
@@ -269,4 +257,4 @@ def test_namesakes_of_one_size_and_time_stay_two_patients(cli, tmp_path):
         os.utime(write(tmp_path / patient / "export.bmp", noise(n)), (0, 0))
         cli("import", tmp_path / patient, "--study", tmp_path / "study", "--modality", "NIR")
     with Study(tmp_path / "study") as study:
-        assert [series.patient for series in study.all_series()] == ["A", "B"]
+        assert [patient.code for patient in study.patients()] == ["A", "B"]

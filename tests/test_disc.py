@@ -8,7 +8,10 @@ from fundus_viewer.measures.overlap import overlap
 from fundus_viewer.methods import Modality, Model, Prompts, Scan
 from fundus_viewer.simulation import Canvas, SimulatedEye
 from fundus_viewer.study.terms import DiscStatus
-from fundus_viewer.workflows import discs
+from fundus_viewer.workflows.export.discs import export_labels
+from fundus_viewer.workflows.review import corrections
+from fundus_viewer.workflows.review import disc_labels as discs
+from tests import plain
 from tests.helpers import circle, column, read, rows, write
 
 
@@ -115,6 +118,17 @@ def test_labels_leave_and_return_as_weak_or_true(folder, study, cli):
     cli("import", folder / "images", "--study", study.folder)
     write(folder / "one/0.png", read(folder / "masks/0.png"))
     assert discs.import_labels(study, folder / "boxes.csv", folder / "one") == (3, [])
-    discs.export_labels(study, folder / "labels")
+    export_labels(study, folder / "labels")
     discs.import_labels(study, folder / "labels/boxes.csv", folder / "labels")
     assert [label.status for _, label in discs.labels_of(study)] == [DiscStatus.EXACT, DiscStatus.WEAK, DiscStatus.WEAK]
+
+
+def test_a_strangers_disc_method_can_be_chosen(strangers, folder, analysed, cli):
+    cli("disc", folder / "images", "--out", folder / "out", "--method", "square")
+    assert column(folder / "out/discs.csv", "width_px") == ["32"] * 3
+    visit = analysed.all_visits()[0]
+    scan = corrections.plain_scan(analysed, visit)
+    with pytest.raises(UserError, match="needs a box"):
+        discs.choose_finder(analysed, scan, "grabcut")
+    discs.choose_finder(analysed, scan, "square")
+    assert plain.shown(analysed, visit).disc.circle[:2] == pytest.approx((191.5, 191.5), abs=1)

@@ -7,18 +7,17 @@ from hypothesis import strategies as st
 from fundus_viewer.imaging.alignment import align, from_landmarks
 from fundus_viewer.imaging.basics import sample
 from fundus_viewer.imaging.disc import estimate_fovea, fit_circle
-from fundus_viewer.imaging.field import Field, find_field, read_mark
+from fundus_viewer.imaging.field import Field, find_field
 from fundus_viewer.imaging.illumination import even_out, lesion_contrast
 from fundus_viewer.imaging.regions import around_disc, enclosed, without_specks
 from fundus_viewer.imaging.scan import Scan
-from fundus_viewer.imaging.steadying import Sighting, steady
+from fundus_viewer.imaging.steadying import VisitView, steady
 from fundus_viewer.imaging.vessels import map_vessels
-from fundus_viewer.measures.lesion import to_reference
 from fundus_viewer.simulation import Canvas, SimulatedEye, random_canvas, random_visit
-from fundus_viewer.study.frames import move
-from fundus_viewer.study.records import Frame, as_affine, as_matrix
+from fundus_viewer.study.frames import Frame, move
+from fundus_viewer.study.records import as_affine, as_matrix
 from fundus_viewer.study.terms import Eye, Modality
-from tests.helpers import DATA, circle, needs_data, noise, read
+from tests.helpers import circle, noise
 
 
 def simulated(seed, modality=Modality.NIR):
@@ -53,7 +52,7 @@ def test_points_go_to_the_reference_and_back(angle, zoom, shift, point):
     corners = [(20, 30), (350, 60), (180, 340)]
     frame = Frame(matrix=from_landmarks(corners, [move(true, corner) for corner in corners]).matrix)
     assert frame.matrix == pytest.approx(as_matrix(true), abs=1e-3)
-    assert move(true, move(to_reference(frame), point)) == pytest.approx(point, abs=0.01)
+    assert move(true, move(frame.to_reference, point)) == pytest.approx(point, abs=0.01)
 
 
 @given(st.integers(0, 60), st.integers(0, 60), st.integers(90, 200), st.integers(40, 130))
@@ -75,12 +74,6 @@ def test_the_field_leaves_out_the_bar_and_an_oct_scan(bar, oct_width):
     assert find_field(export).box == (slice(0, 496), slice(0, 496))
 
 
-@needs_data
-def test_the_burnt_in_mark_gives_the_scale():
-    exports = sorted((DATA / "atrophy/faf-series/images").glob("*.jpg"))
-    assert [read_mark(read(path)[..., 1].copy()) for path in exports] == pytest.approx([6.0] * 3, rel=0.025)
-
-
 def test_light_is_evened_out_without_swallowing_a_large_lesion():
     lesion, ramp = circle((256, 256), 128, 128, 75), np.exp(np.linspace(-0.4, 0.4, 256))
     retina = cv2.GaussianBlur(noise(0, (256, 256)), (0, 0), 1.5) * 0.6 * np.where(lesion, 1.7, 1)
@@ -97,31 +90,22 @@ def test_an_empty_image_is_not_stretched_into_a_lesion():
     assert lesion_contrast(scan, (256, 256)).max() < 0.55
 
 
-def sightings(masks, corrected=None):
-    inside, corrected = np.ones(masks[0].shape, bool), corrected or {}
-    return [
-        Sighting(np.where(m, 0.9, 0.03).astype("f4"), inside, np.eye(3), n, corrected.get(n))
-        for n, m in enumerate(masks)
-    ]
+def views(masks):
+    inside = np.ones(masks[0].shape, bool)
+    return [VisitView(np.where(m, 0.9, 0.1).astype("f4"), inside, np.eye(3), n) for n, m in enumerate(masks)]
 
 
 def test_steadying_removes_a_passing_speck_and_keeps_the_pace():
-    true = [circle((120, 120), 50, 50, radius) for radius in (10, 16, 22, 23, 24)]
+    true = [circle((160, 160), 60, 60, radius) for radius in (30, 36, 42, 43, 44)]
     seen = [mask.copy() for mask in true]
-    seen[1] |= circle((120, 120), 100, 100, 8)
-    seen[3] &= ~circle((120, 120), 50, 50, 7)
-    assert all(np.array_equal(p > 0.5, mask) for p, mask in zip(steady(sightings(seen)), true, strict=True))
+    seen[1] |= circle((160, 160), 130, 130, 6)
+    seen[3] &= ~circle((160, 160), 60, 60, 7)
+    assert all(np.array_equal(p > 0.5, mask) for p, mask in zip(steady(views(seen)), true, strict=True))
 
 
 def test_steadying_turns_no_jitter_into_growth():
     seen = [circle((120, 120), 60, 60, radius) for radius in (30, 31, 30, 31, 30)]
-    assert [(p > 0.5).sum() for p in steady(sightings(seen))] == [mask.sum() for mask in seen]
-
-
-def test_a_correction_informs_earlier_and_later_visits():
-    lesion, reflex = circle((120, 120), 40, 40, 20), circle((120, 120), 95, 95, 9)
-    steadied = steady(sightings([lesion | reflex] * 3, {1: lesion.astype("f4")}))
-    assert all(np.array_equal(p > 0.5, lesion) for p in steadied)
+    assert [(p > 0.5).sum() for p in steady(views(seen))] == [mask.sum() for mask in seen]
 
 
 def test_regions():

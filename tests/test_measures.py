@@ -7,15 +7,16 @@ from skimage.measure import perimeter_crofton
 
 from fundus_viewer.measures.agreement import bland_altman, icc
 from fundus_viewer.measures.growth import DOUBT_MARGIN, Observation, fit_growth, surprises
-from fundus_viewer.measures.lesion import ETDRS_FIELDS, counted, crofton_perimeter, measure_lesion
+from fundus_viewer.measures.lesion import ETDRS_FIELDS, crofton_perimeter, measure_lesion
 from fundus_viewer.measures.overlap import overlap
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import Frame, Scale, Treatment
+from fundus_viewer.study.frames import Fovea, Frame
+from fundus_viewer.study.records import Scale, Treatment
 from fundus_viewer.study.terms import Eye
 from tests.helpers import circle
 
 SHAPE = (800, 800)
-FRAME = Frame(scale=Scale.square(10), fovea=(400, 400))
+FRAME = Frame(scale=Scale.square(10), fovea=Fovea(point=(400, 400), source="reader"))
 
 
 def test_a_circle_has_its_area_perimeter_and_distance():
@@ -76,7 +77,7 @@ def test_crofton_is_scikit_images():
 
 
 def test_the_divider_cuts_off_one_side():
-    lesion = counted(np.ones((10, 10), bool), Frame(divider=((6.5, 9), (6.5, 0))))
+    lesion = Frame(divider=((6.5, 9), (6.5, 0))).counted(np.ones((10, 10), bool))
     assert lesion[:, :7].all()
     assert not lesion[:, 7:].any()
 
@@ -126,7 +127,7 @@ def test_slopes_before_and_on_treatment():
 
 def test_a_shrink_and_a_jump_are_flagged():
     visits = observed([4, 4.5, 5, 4.2, 6, 16])
-    assert surprises(visits, fit_growth(visits)) == [None, None, None, Flag.SHRINK, None, Flag.JUMP]
+    assert surprises(visits, fit_growth(visits).left_out) == [None, None, None, Flag.SHRINK, None, Flag.JUMP]
 
 
 def test_icc_of_shrout_and_fleiss():

@@ -11,7 +11,7 @@ from fundus_viewer.measures.overlap import dice
 from fundus_viewer.methods import Modality, Preset, lesion_classes
 from fundus_viewer.methods.registry import find_method
 from fundus_viewer.simulation.folders import write_series
-from fundus_viewer.workflows import experiment
+from fundus_viewer.workflows.evaluation import compare
 from tests.helpers import areas, column, read, rows, write
 
 
@@ -88,7 +88,7 @@ def test_compare_follows_the_protocol(cli, tmp_path, monkeypatch):
         network, "learn_classes", lambda scans, *rest: trained_on.append(len(scans)) or learn(scans, *rest)
     )
     monkeypatch.setattr(
-        experiment, "atrophy_methods", lambda: list(map(find_method, ("atrophy-net", "chan-vese", "wnet")))
+        compare, "atrophy_methods", lambda: list(map(find_method, ("atrophy-net", "chan-vese", "wnet")))
     )
     cli("compare", tmp_path / "in", "--masks", tmp_path / "masks", "--out", tmp_path / "out", "--splits", 2)
     table = rows(tmp_path / "out/comparison.csv")

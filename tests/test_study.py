@@ -1,126 +1,120 @@
+"""The store, and a visit's versions."""
+
 import shutil
 import sqlite3
-import tempfile
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.measures.series import measure_series
-from fundus_viewer.study import history
+from fundus_viewer.study import changes, history
 from fundus_viewer.study.database import FORMAT_VERSION
-from fundus_viewer.study.records import Reading
+from fundus_viewer.study.integrity import check
+from fundus_viewer.study.listing import listings
+from fundus_viewer.study.records import Scale
+from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import DATABASE, Study
 from fundus_viewer.study.terms import ScaleSource, Status
-from fundus_viewer.workflows import grading, overrides, placing
-from fundus_viewer.workflows.checking import check
-from tests.helpers import add_visit, areas, circle, column
+from fundus_viewer.workflows.analysis import models
+from fundus_viewer.workflows.review import corrections, facts, overrides
+from tests import plain
+from tests.helpers import circle
+from tests.plain import draw, shown, sign
 
 
 def spot(radius):
-    return circle((64, 64), 32, 32, radius)
+    return circle((plain.SIZE, plain.SIZE), *plain.FOVEA, radius)
 
 
-def draw(study, visit, radius, sign=False):
-    reading = history.edit(study, visit, study.reading(visit), spot(radius), "brush")
-    return grading.sign(study, visit, reading) if sign else reading
+def step(action, study, visit):
+    action(study, visit, corrections.version_of(shown(study, visit)))
 
 
-def propose(study, visit, radius):
-    proposal = Reading(
-        visit=visit.id, reader="m", status=Status.PROPOSED, action="propose", frame=history.frame_of(study, visit)
-    )
-    history.propose(study, visit, proposal, spot(radius))
+@pytest.mark.parametrize("seed", range(3))
+def test_edit_undo_redo_and_reopen_behave_like_two_stacks_per_visit(seed, visits, study):
+    rng = np.random.default_rng(seed)
+    study = Study(study.folder)
+    done = [[shown(study, visit).mask()] for visit in visits[:2]]
+    undone = [[], []]
+    for n, action in zip(rng.integers(2, size=25), rng.choice(["draw", "undo", "redo", "reopen"], 25), strict=True):
+        if action == "reopen":
+            study.close()
+            study = Study(study.folder)
+        elif action == "undo":
+            step(history.undo, study, visits[n])
+            undone[n] += [done[n].pop()] if len(done[n]) > 1 else []
+        elif action == "redo":
+            step(history.redo, study, visits[n])
+            done[n] += [undone[n].pop()] if undone[n] else []
+        else:
+            done[n].append(spot(rng.uniform(5, 30)))
+            undone[n] = []
+            draw(study, visits[n], done[n][-1])
+        assert all(np.array_equal(shown(study, v).mask(), own[-1]) for v, own in zip(visits, done, strict=False))
+    study.close()
 
 
-def outline(study, visit):
-    return study.outline(study.reading(visit), visit)
+def test_editing_a_signed_visit_asks_first_and_undo_brings_the_signature_back(visits, study):
+    sign(study, visits[0])
+    signed = shown(study, visits[0])
+    with pytest.raises(WouldReopen, match="6 Jan 2020"):
+        draw(study, visits[0], spot(6))
+    with study.reopening(), study.as_reader("Reader B"):
+        draw(study, visits[0], spot(6))
+        assert shown(study, visits[0]).status is Status.CORRECTED
+        step(history.undo, study, visits[0])
+    assert shown(study, visits[0]).seal == signed.seal
 
 
-def measured(study, visit):
-    return measure_series(study, study.series(visit.series))
+def test_neither_redo_nor_history_forges_a_signature(visits, study):
+    draw(study, visits[0], spot(20))
+    sign(study, visits[0])
+    signed = shown(study, visits[0]).reading
+    with study.reopening():
+        step(history.undo, study, visits[0])
+    step(history.redo, study, visits[0])
+    assert shown(study, visits[0]).status is Status.CORRECTED
+    draw(study, visits[0], spot(9))
+    corrections.bring_back(study, shown(study, visits[0]), signed)
+    present = shown(study, visits[0])
+    assert (present.status, present.lesion) == (Status.CORRECTED, signed.seal.measures)
 
 
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 1), st.sampled_from(["undo", "redo", "reopen"]) | st.integers(1, 30)), max_size=14
-    )
-)
-def test_edit_undo_redo_and_reopen_behave_like_two_stacks_per_visit(steps):
-    with tempfile.TemporaryDirectory() as folder:
-        study = Study(Path(folder), create=True)
-        visits = [add_visit(study, day=day) for day in (0, 100)]
-        for visit in visits:
-            propose(study, visit, 31)
-        done, undone = [[31], [31]], [[], []]
-        for n, step in steps:
-            visit = visits[n]
-            if step == "reopen":
-                study.close()
-                study = Study(Path(folder))
-            elif step == "undo":
-                history.undo(study, visit, study.reading(visit))
-                undone[n] += [done[n].pop()] if len(done[n]) > 1 else []
-            elif step == "redo":
-                history.redo(study, visit, study.reading(visit))
-                done[n] += [undone[n].pop()] if undone[n] else []
-            else:
-                draw(study, visit, step)
-                done[n], undone[n] = [*done[n], step], []
-            assert all(
-                np.array_equal(outline(study, v), spot(radii[-1])) for v, radii in zip(visits, done, strict=True)
-            )
-        study.close()
-
-
-def test_no_proposal_changes_a_corrected_or_signed_visit(study):
-    visit = add_visit(study)
-    for sign in (False, True):
-        draw(study, visit, 5, sign)
-        propose(study, visit, 20)
-        assert np.array_equal(outline(study, visit), spot(5))
-
-
-def test_an_edit_reopens_a_signed_visit_and_undo_forges_no_signature(study):
-    visit = add_visit(study)
-    assert draw(study, visit, 5, sign=True).reader == "Reader A"
-    assert history.undo(study, visit, draw(study, visit, 6)).status is Status.CORRECTED
-    assert [r.action for r in study.history(visit)][1:] == ["brush", "sign", "brush", "undo"]
-
-
-def test_a_second_window_cannot_overwrite_the_first(study):
-    visit = add_visit(study)
-    shown = draw(study, visit, 5)
-    draw(study, visit, 6)
+def test_a_second_window_cannot_overwrite_the_first(visits, study):
+    draw(study, visits[0], spot(5))
+    earlier = shown(study, visits[0])
+    draw(study, visits[0], spot(6))
     with Study(study.folder, "Reader B") as other, pytest.raises(UserError, match="Reader A changed"):
-        history.edit(other, visit, shown, spot(9), "brush")
-    assert np.array_equal(outline(study, visit), spot(6))
+        corrections.correct(other, earlier, corrections.plain_scan(other, visits[0]), spot(9), "brush")
+    assert np.array_equal(shown(study, visits[0]).mask(), spot(6))
 
 
-def test_a_full_disk_loses_only_the_stroke_and_says_so(study):
-    visit = add_visit(study, shape=(600, 600))
-    first = history.edit(study, visit, None, circle(visit.shape, 50, 50, 9), "brush")
-    study.database.rows(f"PRAGMA max_page_count = {study.database.value('PRAGMA page_count')}")
+def test_a_full_disk_loses_only_the_stroke_and_says_so(visits, study):
+    first = draw(study, visits[0], spot(9))
+    before = shown(study, visits[0])
+    study._database.rows("VACUUM")
+    study._database.rows(f"PRAGMA max_page_count = {study._database.value('PRAGMA page_count')}")
+    noise = np.random.default_rng(0).random(visits[0].shape) > 0.5
     with pytest.raises(UserError, match=r"full.*was not stored"):
-        history.edit(study, visit, first, np.random.default_rng(0).random(visit.shape) > 0.5, "brush")
-    assert study.reading(visit) == first
+        corrections.correct(study, before, corrections.plain_scan(study, visits[0]), noise, "brush")
+    assert study.latest_reading(visits[0].id, None) == first
 
 
-def test_a_vanished_folder_is_reported_and_loses_nothing(study, tmp_path):
-    visit = add_visit(study)
-    draw(study, visit, 5)
+def test_a_vanished_folder_is_reported_and_loses_nothing(visits, study, tmp_path):
+    draw(study, visits[0], spot(5))
+    before = shown(study, visits[0])
+    scan = corrections.plain_scan(study, visits[0])
     study.folder.rename(tmp_path / "away")
     with pytest.raises(UserError, match="was not stored"):
-        draw(study, visit, 9)
+        corrections.correct(study, before, scan, spot(9), "brush")
     with Study(tmp_path / "away") as back:
-        assert np.array_equal(outline(back, visit), spot(5))
+        assert np.array_equal(shown(back, visits[0]).mask(), spot(5))
 
 
 def test_a_newer_format_is_refused_untouched(study, cli):
-    study.database.rows(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    study._database.rows(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = (study.folder / DATABASE).read_bytes()
     assert "newer" in cli("check", study.folder, status=2)
     assert (study.folder / DATABASE).read_bytes() == before
@@ -133,81 +127,83 @@ def test_someone_elses_database_is_not_taken_for_a_study(tmp_path):
         Study(tmp_path)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_study_of_every_format_opens_whole(version, tmp_path, cli):
-    folder = shutil.copytree(Path(__file__).parent / "data" / f"study-v{version}", tmp_path / "study")
-    cli("check", folder)
-    cli("export", folder, "--out", tmp_path / "out", "--no-reports")
-    expected = Path(__file__).parent / "data" / f"study-v{version}.csv"
-    for name in ("file", "date", "status", "area_px", "reader", "comment", "classes"):
-        assert column(tmp_path / "out" / "measurements.csv", name) == column(expected, name)
-    assert areas(tmp_path / "out") == pytest.approx([float(a) for a in column(expected, "area_mm2")])
+def test_many_processes_can_make_one_study_at_once(tmp_path):
+    def secret_of(folder):
+        with Study(folder, create=True) as study:
+            return study.notes.secret
+
+    for attempt in range(5):
+        with ThreadPoolExecutor(4) as pool:
+            assert len(set(pool.map(secret_of, [tmp_path / str(attempt)] * 4))) == 1
 
 
-def test_check_finds_a_swapped_image_and_a_damaged_outline(study):
-    first, second = add_visit(study), add_visit(study, day=9)
-    draw(study, second, 5)
-    assert check(study) == []
-    shutil.copy(study.pixels.path(second.pixels), study.pixels.path(first.pixels))
-    study.database.rows("UPDATE readings SET mask = x'00'")
-    assert check(study) == ["The image of visit 1 does not match its record.", "An outline of visit 2 is damaged."]
+def test_records_are_validated_on_every_change(visits, study):
+    with pytest.raises(UserError, match="min_focus_um is refused"):
+        changes.set_protocol(study, min_focus_um=-1)
+    with pytest.raises(ValidationError, match="ungradeable"):
+        visits[0].replace(ungradeable=True)
+    with pytest.raises(UserError, match="date is refused"):
+        facts.correct_visit(study, visits[0], {"comment": "kept?", "date": "soon"})
+    assert (study.protocol.min_focus_um, study.visit(visits[0].id)) == (250, visits[0])
 
 
-def test_pinning_the_reference_measures_again_and_reopens(study):
-    first, second = add_visit(study), add_visit(study, day=365, matrix=(2, 0, -32, 0, 2, -32))
-    draw(study, first, 10, sign=True)
-    draw(study, second, 20, sign=True)
-    assert [one.area_mm2 for one in measured(study, first).visits] == pytest.approx([np.pi] * 2, rel=0.02)
-    overrides.pin_reference(study, second)
-    assert [one.area_mm2 for one in measured(study, first).visits] == pytest.approx([4 * np.pi] * 2, rel=0.02)
-    assert {one.status for one in measured(study, first).visits} == {"corrected"}
+def test_check_finds_a_swapped_image_and_a_damaged_outline(visits, study):
+    draw(study, visits[1], spot(5))
+    assert check(study, models.hash_of_file) == []
+    shutil.copy(study.pixels.path(visits[1].pixels), study.pixels.path(visits[0].pixels))
+    study._database.rows("UPDATE masks SET mask = x'00'")
+    faults = ["The image of visit 1 does not match its record.", "An outline of visit 2 is damaged."]
+    assert check(study, models.hash_of_file) == faults
 
 
-def test_calibrating_any_visit_scales_the_series(study):
-    first, second = add_visit(study, um=None), add_visit(study, day=365, matrix=(2, 0, -32, 0, 2, -32), um=None)
-    draw(study, first, 10)
-    assert measured(study, first).visits[0].area_mm2 is None
-    overrides.calibrate_on_mark(study, second, ((10, 60), (14, 60)))
-    result = measured(study, first).visits[0]
-    assert (result.scale.mean, result.scale.source) == (pytest.approx(100), ScaleSource.MARK)
-    assert result.area_mm2 == pytest.approx(np.pi, rel=0.02)
+def test_pinning_the_reference_measures_in_its_scale(plain_methods, study, tmp_path):
+    images = [plain.picture(4), plain.picture(4, shot=1, zoom=1.05)]
+    first, second = plain.add_eye(study, tmp_path / "in", (0, 1), images=images)
+    assert [one.area_mm2 for one in plain.result_of(study, first).visits] == pytest.approx([4, 4], rel=0.03)
+    overrides.pin_reference(study, shown(study, second))
+    assert [one.area_mm2 for one in plain.result_of(study, first).visits] == pytest.approx([4.41] * 2, rel=0.03)
 
 
-@pytest.mark.parametrize("line", [((32.5, 0), (32.5, 60)), ((32.5, 60), (32.5, 0))])
-def test_the_dividing_line_holds_for_the_series_whichever_way_it_is_drawn(study, line):
-    first, second = add_visit(study), add_visit(study, day=365)
-    overrides.place_fovea(study, first, (15, 32))
-    draw(study, second, 10)
-    overrides.divide(study, first, line)
-    result = measured(study, first).visits[1]
-    assert result.lesion.area_px == spot(10)[:, :33].sum()
-    assert result.peripapillary_mm2 == pytest.approx(spot(10)[:, 33:].sum() / 100)
+def test_calibrating_any_visit_scales_the_series(plain_methods, study, tmp_path):
+    images = [plain.picture(4), plain.picture(4, shot=1, size=2 * plain.SIZE)]
+    first, second = plain.add_eye(study, tmp_path / "in", (0, 1), images=images, um_per_px={0: "", 1: ""})
+    assert shown(study, first).area_mm2 is None
+    overrides.calibrate_on_mark(study, shown(study, second), ((10, 60), (10 + 400 / plain.UM, 60)))
+    result = shown(study, first)
+    assert (result.scale.mean, result.scale.source) == (pytest.approx(plain.UM, rel=0.01), ScaleSource.MARK)
+    assert result.area_mm2 == pytest.approx(4, rel=0.03)
 
 
-def test_moving_the_reference_to_another_patient_keeps_both_series_whole(study):
-    first, second = add_visit(study), add_visit(study, day=365, matrix=(1, 0, 5, 0, 1, 0))
-    draw(study, first, 10)
-    moved = overrides.correct_facts(study, first, placing.facts_of(study, first).replace(patient="Q"))
-    assert (study.series(second.series).reference, study.series(moved.series).patient) == (second.id, "Q")
-    assert np.array_equal(study.visit(second.id).transform, np.eye(3))
-    assert np.array_equal(outline(study, moved), spot(10))
+def test_a_readers_scale_outranks_the_references_where_they_agree(visits, study):
+    before = shown(study, visits[0]).area_mm2
+    overrides.set_scale(study, shown(study, visits[2]), Scale.square(1.05 * plain.UM))
+    assert shown(study, visits[0]).area_mm2 == pytest.approx(before * 1.05**2, rel=0.01)
 
 
-def test_blind_readers_agree_or_are_settled(study, cli, tmp_path):
-    near, far = add_visit(study), add_visit(study, day=365)
-    study.set_protocol(graders=("B", "C"))
-    for visit in (near, far):
-        propose(study, visit, 15)
-    for name, radii in (("B", (20, 20)), ("C", (20.4, 10))):
-        with study.as_reader(name):
-            for visit, radius in zip((near, far), radii, strict=True):
-                assert np.array_equal(outline(study, visit), spot(15))
-                draw(study, visit, radius, sign=True)
-                assert {reading.reader for reading in study.history(visit)} == {"m", name}
-    found = grading.agreement(study)
-    assert (found.visits, [pair.visit.id for pair in found.queue]) == (2, [far.id])
-    assert [study.reading(visit).status for visit in (near, far)] == [Status.SIGNED, Status.PROPOSED]
-    draw(study, far, 18, sign=True)
-    assert grading.agreement(study).queue == []
-    cli("export", study.folder, "--out", tmp_path / "c", "--reader", "C", "--no-reports")
-    assert column(tmp_path / "c" / "measurements.csv", "area_px")[1] == str(spot(10).sum())
+@pytest.mark.parametrize("line", [((90.5, 0), (90.5, 60)), ((90.5, 60), (90.5, 0))])
+def test_the_dividing_line_holds_for_the_series_whichever_way_it_is_drawn(visits, study, line):
+    overrides.place_fovea(study, shown(study, visits[0]), (60, 96))
+    before = shown(study, visits[1])
+    overrides.divide(study, shown(study, visits[0]), line)
+    after = shown(study, visits[1])
+    border = round((after.transform @ (90.5, 96, 1))[0] + 0.5)
+    assert after.lesion.area_px == pytest.approx(before.mask()[:, :border].sum(), rel=0.01)
+    assert after.area_mm2 + after.peripapillary_mm2 == pytest.approx(before.area_mm2 + before.peripapillary_mm2)
+
+
+def test_visits_that_do_not_match_are_aligned_by_hand_whichever_is_the_reference(plain_methods, study, tmp_path):
+    images = [plain.picture(3), plain.picture(4, eye=1)]
+    first, second = plain.add_eye(study, tmp_path / "in", (0, 1), images=images)
+    assert shown(study, second).transform is None
+    points = [(20, 20), (150, 30), (60, 160)]
+    overrides.align_by_hand(study, shown(study, second), first, points, [(x + 5, y) for x, y in points])
+    assert shown(study, second).transform[0, 2] == pytest.approx(5, abs=0.01)
+    overrides.pin_reference(study, shown(study, second))
+    assert shown(study, first).transform[0, 2] == pytest.approx(-5, abs=0.01)
+
+
+def test_the_listing_counts_what_is_finished(visits, study):
+    sign(study, visits[0])
+    facts.correct_visit(study, visits[1], {"ungradable": True})
+    (listing,) = listings(study)
+    assert (listing.patient.code, listing.visits, listing.finished) == ("P", 4, 2)

@@ -63,7 +63,7 @@ def check_dates(sizes: tuple[Size, ...]) -> DateVerdict:
         misfits = {size: _misfit(rest) for size, rest in rests.items()}
         explanations = [size for size in suspects if misfits[size] == 0]
         if explanations:
-            likeliest = _likeliest({size.visit: rests[size] for size in explanations})
+            likeliest = {size.visit for size in _likeliest({size: rests[size] for size in explanations})}
             return DateVerdict(
                 frozenset(removed | likeliest), decided=len(likeliest) == 1 and len(kept) - 1 > len(removed)
             )
@@ -84,19 +84,18 @@ def _beside_signatures(sizes: list[Size], removed: set[int]) -> DateVerdict:
     return DateVerdict(odd | removed, verdict.decided or not odd)
 
 
-def _likeliest(rests: dict[int, list[Size]]) -> set[int]:
-    """Of the visits whose removal would each do, those that leave about the straightest line."""
-    scatters = {visit: _scatter(rest) + LEAST_SCATTER_MM for visit, rest in rests.items()}
-    least = min(scatters.values())
-    return {visit for visit, scatter in scatters.items() if scatter < CLEARLY_BETTER * least}
+def _likeliest(sets: dict[Size, list[Size]]) -> list[Size]:
+    """Of several explanations, those whose visits lie on about the straightest line."""
+    scatters = {size: _scatter(visits) + LEAST_SCATTER_MM for size, visits in sets.items()}
+    least = min(scatters.values(), default=0)
+    return [size for size, scatter in scatters.items() if scatter < CLEARLY_BETTER * least]
 
 
-def likeliest_copy(copies: tuple[Size, ...], others: tuple[Size, ...]) -> int | None:
-    """Of one picture under several dates, the visit whose date the other visits bear out; None if they do not."""
-    misfits = {copy.visit: _misfit(sorted([*others, copy], key=lambda size: size.day)) for copy in copies}
-    fitting = {copy.visit: [*others, copy] for copy in copies if misfits[copy.visit] == 0}
-    likeliest = _likeliest(fitting) if fitting else set()
-    return likeliest.pop() if len(likeliest) == 1 else None
+def likeliest_date(trials: tuple[Size, ...], others: tuple[Size, ...]) -> Size | None:
+    """Of one picture under several dates, the one that the other visits bear out; None if they do not."""
+    joined = {trial: sorted([*others, trial], key=lambda size: size.day) for trial in trials}
+    likeliest = _likeliest({trial: visits for trial, visits in joined.items() if _misfit(visits) == 0})
+    return likeliest[0] if len(likeliest) == 1 else None
 
 
 def _columns(sizes: list[Size]) -> tuple[Array, Array, Array]:

@@ -17,8 +17,7 @@ class WouldReopen(UserError):
     def __init__(self, reason: str, signed: Sequence[tuple[Visit, Reading]]) -> None:
         self.reason = reason
         self.signed = signed
-        visits = list({visit.id: visit for visit, _ in signed}.values())
-        names = [f"{visit.date.day} {visit.date:%b %Y}" if visit.date else visit.file for visit in visits]
+        names = list({visit.id: _as_signed(visit, reading) for visit, reading in signed}.values())
         more = f" and {len(names) - NAMED_VISITS:,} more" if len(names) > NAMED_VISITS else ""
         noun = "visit" if len(names) == 1 else "visits"
         self.visits = f"the signed {noun} of {', '.join(names[:NAMED_VISITS])}{more}"
@@ -26,6 +25,11 @@ class WouldReopen(UserError):
             f"The change ({reason}) would alter the numbers of {self.visits}, so it was not made; "
             "make it in the window, which can reopen them."
         )
+
+
+def _as_signed(visit: Visit, reading: Reading) -> str:
+    date = reading.seal.premises.date if reading.seal and reading.seal.premises else visit.date
+    return f"{date.day} {date:%b %Y}" if date else visit.file
 
 
 def premises_of(

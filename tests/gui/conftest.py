@@ -6,11 +6,15 @@ from PySide6.QtCore import QSettings
 from fundus_viewer.cli.window import has_display
 from tests.gui.driver import Driver
 
-collect_ignore_glob = [] if has_display() else ["test_*.py"]
+
+@pytest.fixture
+def _display():
+    if not has_display():
+        pytest.skip("there is no display for the window")
 
 
 @pytest.fixture
-def new_reader(qtbot, tmp_path, monkeypatch):
+def new_reader(_display, qtbot, tmp_path, monkeypatch):
     """Opens a window. A failure that its banner calls unexpected fails the test."""
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path))
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)

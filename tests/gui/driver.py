@@ -46,6 +46,16 @@ class Driver:
         self.wait(lambda: self.space and self.space.idle)
         QTest.qWait(30)
 
+    def finish_reading(self):
+        """Do what the window is waiting for until it has nothing more to ask: a reader who trusts every outline."""
+        while QApplication.activeModalWidget() or not self.session.result.signed:
+            assert self.actions < 50
+            if dialog := QApplication.activeModalWidget():
+                self.press(dialog.ok.text())
+            else:
+                self.key("S")
+            self.settle()
+
     def open(self, path):
         self.window.open_path(path)
         self.settle()

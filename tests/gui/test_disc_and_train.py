@@ -4,7 +4,8 @@ from PySide6.QtWidgets import QListWidget
 
 from fundus_viewer.measures.overlap import overlap
 from fundus_viewer.study.terms import DiscStatus
-from fundus_viewer.workflows import discs, models
+from fundus_viewer.workflows.analysis import models
+from fundus_viewer.workflows.review import disc_labels as discs
 from tests.helpers import write
 from tests.test_disc import box_around, photograph
 from tests.test_training import correct, generous
@@ -51,13 +52,14 @@ def test_boxes_drawn_with_the_mouse_become_labels(new_reader, cli, tmp_path):
         ("2.png", DiscStatus.ABSENT),
         ("3.png", DiscStatus.EXACT),
     ]
-    assert np.array_equal(reader.session.study.disc_masks(labels[0][1], labels[0][0])[0], accepted)
+    assert np.array_equal(reader.session.study.mask(labels[0][0], labels[0][1].mask).unpacked(), accepted)
     reader.press("Review all labels")
     assert reader.dialog.findChild(QListWidget).count() == 3
 
 
 def test_training_in_the_background_then_adopting_and_rolling_back(reader, analysed, eye):
     correct(analysed, generous(eye)[:3])
+    reader.session.reload()
     reader.tab(2)
     train = reader.space.train
     assert "3 corrected visits of 1 patient" in train.material.text()

@@ -12,7 +12,7 @@ from fundus_viewer.imaging.basics import deepest, region_at
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import move
-from fundus_viewer.workflows import overrides, placing
+from fundus_viewer.workflows.review import facts
 from tests.gui.driver import LEFT
 
 pytestmark = pytest.mark.xdist_group("one screen")
@@ -27,19 +27,21 @@ def test_open_run_map_paint_undo_close_reopen(new_reader, images):
     reader.drop(images)
     assert reader.dialog.table.rowCount() == 4
     reader.press("Import")
-    reader.wait(lambda: reader.space and reader.space.isVisible())
+    reader.settle()
+    proposed = reader.session.result
     reader.space.atrophy.method.methods.setCurrentText("W-net")
     reader.press("Run")
     reader.settle()
-    brightest = area(reader)
-    assert Flag.MAPPING_UNCONFIRMED in reader.session.current.flags
+    brightest = reader.session.answered(reader.session.current).area_mm2
+    assert Ink.GHOST in reader.space.canvas.lesion.data
     reader.press("middle")
-    assert reader.space.display.preview.sum() > reader.session.outline.sum()
-    assert area(reader) == brightest
+    assert reader.space.display.preview.sum() > reader.session.answered(reader.session.current).mask().sum()
+    assert reader.session.result == proposed
     reader.press("Map class to lesion")
+    reader.settle()
     mapped = area(reader)
     assert mapped > brightest
-    assert {one.reading.classes for one in reader.session.result.visits} == {(1, 2)}
+    assert {one.outline.classes for one in reader.session.result.visits} == {(1, 2)}
 
     reader.press("Brush")
     reader.drag((30, 200), (40, 230), (30, 260))
@@ -53,6 +55,7 @@ def test_open_run_map_paint_undo_close_reopen(new_reader, images):
     reader.press("middle")
     reader.press("This visit only")
     overridden = area(reader)
+    reader.settle()
     assert [one.status for one in reader.session.result.visits] == ["corrected", "corrected", "proposed", "proposed"]
     reader.window.close()
 
@@ -67,9 +70,9 @@ def test_open_run_map_paint_undo_close_reopen(new_reader, images):
     assert area(again) == mapped
     before = again.session.outline
     again.key("K")
-    again.drag(point := deepest(again.session.classes_of(again.session.visit) == 2))
+    again.drag(point := deepest(again.session.classes_of(again.session.current) == 2))
     assert np.array_equal(
-        before > again.session.outline, before & region_at(again.session.classes_of(again.session.visit) == 2, point)
+        before > again.session.outline, before & region_at(again.session.classes_of(again.session.current) == 2, point)
     )
 
 
@@ -83,11 +86,9 @@ def test_from_a_dropped_folder_to_a_signed_report_in_twelve_actions(new_reader, 
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", save_dialog)
     reader.drop(tmp_path / "visits")
-    assert reader.dialog
-    reader.press("Import")
+    reader.press(reader.dialog.ok.text())
     reader.settle()
-    for _ in range(8):
-        reader.key("S")
+    reader.finish_reading()
     reader.press("Report…")
     reader.settle()
     assert reader.session.result.signed
@@ -127,7 +128,7 @@ def test_every_correcting_tool(reader):
     assert not reader.space.canvas.viewer.canvas.grid.enabled
 
 
-def test_a_stroke_lands_on_the_visits_own_pixels_and_informs_the_others(reader):
+def test_a_stroke_lands_on_the_visits_own_pixels_and_leaves_plain_lesions_elsewhere(reader):
     reader.key("Right")
     place = deepest(reader.session.outline)
     before = [one.area_mm2 for one in reader.session.result.visits]
@@ -135,8 +136,7 @@ def test_a_stroke_lands_on_the_visits_own_pixels_and_informs_the_others(reader):
     reader.drag(place)
     assert not reader.session.outline[place[::-1]]
     reader.key("Left")
-    reader.settle()
-    assert area(reader) < before[0] - 0.3
+    assert area(reader) == pytest.approx(before[0], rel=0.05)
 
 
 def test_layers_and_comparisons(reader):
@@ -162,15 +162,12 @@ def test_layers_and_comparisons(reader):
     reader.key("2")
     left, right = reader.dialog.findChildren(Pane)
     on_left, on_right = (
-        move(p.to_screen() @ one.visit.transform, (100, 120))
+        move(p.to_screen() @ one.transform, (100, 120))
         for p, one in zip((left, right), reader.session.result.visits, strict=False)
     )
     assert on_left == pytest.approx(on_right, abs=1.5)
     reader.press("Close")
-    visit = reader.session.study.visit(4)
-    overrides.correct_facts(
-        reader.session.study, visit, placing.facts_of(reader.session.study, visit).replace(modality="FAF")
-    )
+    facts.correct_visit(reader.session.study, reader.session.study.visit(4), {"modality": "FAF"})
     reader.key("W")
     assert len(reader.dialog.findChildren(Pane)) == 2
 
@@ -183,17 +180,21 @@ def test_overrides_change_the_measures_at_once(reader):
     before = area(reader)
     reader.menu("Measure the 200")
     reader.drag((100, 300), (120, 300))
+    reader.settle()
+    assert (area(reader), session.current.withheld) == (None, Flag.SCALE_CONFLICT)
+    reader.press("This image's scale is right" + f" ({session.visit.scale.mean:.3g} µm)")
+    reader.settle()
     assert area(reader) == pytest.approx(before * (10 / 22.92) ** 2, rel=0.12)
 
     reader.key("Right")
-    true = session.visit.transform
+    true = session.current.transform
     reader.menu("Align by hand")
     for pane, transform in zip(reader.dialog.findChildren(Pane), (np.eye(3), true), strict=True):
         for point in ((60, 60), (320, 90), (150, 330)):
             QTest.mouseClick(pane, LEFT, pos=QPointF(*move(pane.to_screen() @ transform, point)).toPoint())
     reader.press("Align")
-    assert session.visit.alignment.by_hand
-    assert session.visit.transform == pytest.approx(true, abs=1.5)
+    assert session.current.alignment.by_hand
+    assert session.current.transform == pytest.approx(true, abs=1.5)
 
     reader.key("I")
     date = reader.dialog.findChildren(QLineEdit)[1]
@@ -203,6 +204,7 @@ def test_overrides_change_the_measures_at_once(reader):
     date.setText("2025-04-03")
     reader.press("Ungradable: leave it out of the growth")
     reader.press("Save")
+    reader.settle()
     assert (session.index, session.current.status, session.current.left_out) == (3, "ungradable", Flag.UNGRADABLE)
     reader.key("M")
     assert reader.dialog.findChildren(QTableWidget)[0].rowCount() == 3
@@ -215,7 +217,7 @@ def test_cancel_leaves_the_outlines_as_they_were(reader):
     reader.wait(lambda: reader.window.runner.findChild(QLabel).text() != "Starting")
     reader.press("Cancel")
     reader.settle()
-    assert [one.reading for one in reader.session.result.visits] == [one.reading for one in before.visits]
+    assert (reader.session.result, reader.session.look) == (before, None)
 
 
 def test_the_preview_asks_what_is_unknown_and_confirms_what_was_guessed(new_reader, images):
@@ -250,6 +252,8 @@ def test_a_strangers_method_is_offered_compared_and_adopted(strangers, reader):
     assert sum("F1" in text for text in texts) == 6
     assert any("faulty failed" in text for text in texts)
     [b for b in reader.dialog.findChildren(QAbstractButton) if b.text() == "Use this"][1].click()
+    assert reader.dialog.windowTitle() == "Reopen what is signed?"
+    reader.press("Change and reopen")
     assert (reader.session.current.run.method, reader.session.current.status) == ("chan-vese", "corrected")
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from fundus_viewer.measures.date_check import Size, check_dates, likeliest_copy
+from fundus_viewer.measures.date_check import Size, check_dates, likeliest_date
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import magnification
 from fundus_viewer.study.readings import Outline
@@ -91,10 +91,10 @@ def _copies(records: SeriesRecords, layout: Layout, judged: Mapping[int, Size], 
     copies = set()
     for group in groups:
         dates = {records.visits[visit].date for visit in group} - {None}
-        kept: set[int | None] = {visit for visit in group if visit in signed}
+        kept = {visit for visit in group if visit in signed}
         if not kept and (len(dates) < 2 or not others):
             kept = {group[0]}
-        elif not kept:
-            kept = {likeliest_copy(tuple(judged[visit] for visit in group if visit in judged), others)}
+        elif not kept and (original := likeliest_date(tuple(judged[one] for one in group if one in judged), others)):
+            kept = {original.visit}
         copies |= set(group) - kept
-    return {visit for visit in copies if visit is not None}
+    return copies

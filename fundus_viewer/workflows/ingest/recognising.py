@@ -24,7 +24,7 @@ def recognise(study: Study, images: Sequence[Found], mirror: bool) -> dict[str, 
     for visit in study.all_visits(withdrawn_too=True):
         unclaimed[visit.pixels].append(visit)
     known = {}
-    for fits in (_same_name, _same_visit, *([_any] if mirror else [])):
+    for fits in (_same_file, _same_name_and_visit, _same_visit, *([_same_name, _any] if mirror else [])):
         for image in (image for image in images if image.file not in known):
             twin = next((visit for visit in unclaimed[image.hash] if fits(study, visit, image)), None)
             if twin:
@@ -33,22 +33,33 @@ def recognise(study: Study, images: Sequence[Found], mirror: bool) -> dict[str, 
     return known
 
 
+def _same_file(study: Study, visit: Visit, image: Found) -> bool:
+    """Whatever else is said of it now. Format 1 kept no stamp that can be compared."""
+    return _same_name(study, visit, image) and visit.source.stamp in (image.stamp, None)
+
+
+def _same_name_and_visit(study: Study, visit: Visit, image: Found) -> bool:
+    return _same_name(study, visit, image) and _same_patient(study, visit, image)
+
+
 def _same_name(_: Study, visit: Visit, image: Found) -> bool:
     return visit.file == image.file
 
 
-def _same_visit(study: Study, visit: Visit, image: Found) -> bool:
-    """The same picture under another patient is theirs too, and under another date it is a copy to be flagged."""
-    facts = image.facts
-    assert facts.patient
+def _same_patient(study: Study, visit: Visit, image: Found) -> bool:
+    """The same picture under another patient is theirs too."""
+    code = image.facts.patient
+    assert code
     filed_under = study.patient(study.series(visit.series).patient).code
-    same_patient = (
-        Flag.PATIENT_FROM_FOLDER in image.flags
-        or study.code_for("id", facts.patient) == visit.source.facts.patient
-        or folded(facts.patient) == folded(filed_under)
-    )
+    guessed = Flag.PATIENT_FROM_FOLDER in image.flags
+    return guessed or study.code_for("id", code) == visit.source.facts.patient or folded(code) == folded(filed_under)
+
+
+def _same_visit(study: Study, visit: Visit, image: Found) -> bool:
+    """The same picture under another date is a copy, to be flagged."""
     dates = {visit.date, visit.source.facts.date} - {None}
-    return same_patient and (facts.date is None or not dates or facts.date in dates)
+    same_date = image.facts.date is None or not dates or image.facts.date in dates
+    return same_date and _same_patient(study, visit, image)
 
 
 def _any(_: Study, visit: Visit, image: Found) -> bool:

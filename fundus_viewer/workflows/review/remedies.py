@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fundus_viewer.measures.date_check import Size, check_dates
+from fundus_viewer.measures.date_check import Size, likeliest_date
 from fundus_viewer.measures.scale_check import ScaledVisit, check_scales
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.reports import words
@@ -99,12 +99,10 @@ def _likely_dates(series: SeriesResult, shown: VisitResult) -> list[datetime.dat
     others = [
         Size(one.visit.id, one.visit.date.toordinal(), (one.area_mm2 or 0) ** 0.5) for one in used if one.visit.date
     ]
-    fitting = []
-    for slip in _slips(date):
-        own = Size(shown.visit.id, slip.toordinal(), shown.area_mm2**0.5)
-        if slip <= datetime.date.today() and not check_dates((*others, own)).odd:
-            fitting.append(slip)
-    return fitting if len(fitting) == 1 else []
+    slips = [slip for slip in _slips(date) if slip <= datetime.date.today()]
+    trials = tuple(Size(shown.visit.id, slip.toordinal(), shown.area_mm2**0.5) for slip in slips)
+    likeliest = likeliest_date(trials, tuple(others))
+    return [] if likeliest is None else [datetime.date.fromordinal(likeliest.day)]
 
 
 def _slips(date: datetime.date) -> Iterator[datetime.date]:

@@ -1,0 +1,82 @@
+"""What the window asks, offers and lets a reader take back."""
+
+import pytest
+from PySide6.QtWidgets import QLabel, QLineEdit, QTableWidget
+
+from fundus_viewer.imaging.basics import deepest
+from fundus_viewer.simulation.folders import write_series
+from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.listing import listings
+from fundus_viewer.workflows.analysis.results import series_result
+from tests.helpers import all_bytes, edit_sheet
+
+pytestmark = pytest.mark.xdist_group("one screen")
+
+
+def statuses(reader):
+    return [one.status for one in reader.session.result.visits]
+
+
+def test_reopening_is_asked_undone_and_kept_in_the_history(reader):
+    reader.key("R")
+    reader.drag(deepest(reader.session.outline))
+    reader.key("Ctrl+Z")
+    reader.finish_reading()
+    reader.session.go_to(0)
+    reader.key("I")
+    reader.dialog.findChildren(QLineEdit)[1].setText("2021-03-01")
+    reader.press("Save")
+    assert any("8 Mar 2021" in text.text() for text in reader.dialog.findChildren(QLabel))
+    reader.press("Change and reopen")
+    assert statuses(reader) == ["corrected", "signed", "signed", "signed"]
+    reader.press("Undo that")
+    assert (statuses(reader), reader.session.visit.date.day) == (["signed"] * 4, 8)
+
+    reader.menu("History")
+    versions = reader.dialog.findChild(QTableWidget)
+    reasons = [versions.item(row, 4).text() for row in range(versions.rowCount())]
+    assert "reopened because the date of a visit was changed" in reasons
+    versions.selectRow(reasons.index("remove focus"))
+    area = versions.item(versions.currentRow(), 2).text()
+    reader.press("Bring this version back")
+    assert reader.dialog
+    reader.press("Change and reopen")
+    assert reader.space.atrophy.area.text() == area
+
+
+def test_a_mistyped_year_is_mended_in_one_click_and_the_fellow_eye_is_analysed_unasked(new_reader, images):
+    last = (images / "visits.csv").read_text().splitlines()[-1].split(",")[3]
+    edit_sheet(images, last, "2012" + last[4:])
+    write_series(images / "other", "P2", seed=5, visits=1, size=256)
+    reader = new_reader()
+    reader.drop(images)
+    reader.press(reader.dialog.ok.text())
+    reader.settle()
+    study = reader.session.study
+    assert all(series_result(study, one.series.id).complete for one in listings(study))
+    reader.session.open(listings(study)[0].series.id)
+    assert reader.session.current.withheld is Flag.OUT_OF_ORDER
+    reader.press(reader.space.flags.buttons[0].text())
+    reader.settle()
+    assert (str(reader.session.visit.date), reader.session.result.flags) == (last, ())
+
+
+def test_a_patient_is_renamed_and_deleted(reader):
+    folder = reader.session.study.folder
+    reader.menu("ID, name")
+    for line, text in zip(
+        reader.dialog.findChildren(QLineEdit), ("Secret 7", "Secret, Ann", "1941-05-06"), strict=True
+    ):
+        line.setText(text)
+    reader.press("Save")
+    assert reader.space.title.text().startswith("Secret 7")
+    reader.menu("Delete this image")
+    assert reader.dialog
+    reader.press("Delete")
+    reader.settle()
+    assert (len(statuses(reader)), reader.session.result.complete) == (3, True)
+    reader.menu("Delete this patient")
+    assert reader.dialog
+    reader.press("Delete")
+    reader.wait(lambda: reader.space is None)
+    assert b"Secret" not in all_bytes(folder)

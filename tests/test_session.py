@@ -1,0 +1,147 @@
+"""The window's state, without a display."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from fundus_viewer.errors import UserError
+from fundus_viewer.gui.state.session import Session
+from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.store import Study
+from fundus_viewer.study.terms import Eye, Status
+from fundus_viewer.workflows.analysis import choosing, renew
+from fundus_viewer.workflows.review import facts
+from tests import plain
+from tests.helpers import circle
+
+
+@pytest.fixture
+def session(visits, study):
+    session = Session(Study(study.folder, "Reader A"))
+    session.questions = []
+    session.asked.connect(session.questions.append)
+    yield session
+    session.close()
+
+
+def change(session, **changes):
+    session.do(lambda study, shown: facts.correct_visit(study, shown.visit, changes))
+
+
+def statuses(session):
+    return [one.status for one in session.result.visits]
+
+
+def test_it_imports_no_qt():
+    code = "import sys, fundus_viewer.gui.state.session; print(*sys.modules)"
+    assert not {"PySide6", "napari"} & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_signing_goes_on_to_the_next_and_the_place_is_remembered(session):
+    session.go_to(2)
+    session.sign()
+    session.sign()
+    assert (statuses(session), session.index) == ([Status.PROPOSED] * 2 + [Status.SIGNED] * 2, 0)
+    session.go_to(1)
+    other = Session(Study(session.study.folder))
+    other.go_to(3)
+    other.close()
+    again = Session(Study(session.study.folder))
+    assert again.index == 3
+    again.close()
+
+
+def test_a_stroke_is_measured_at_once_and_the_rate_waits_for_the_other_visits(session):
+    before = session.result.growth.area.value
+    session.correct(circle(session.visit.shape, *plain.FOVEA, 20), "brush")
+    assert session.current.area_mm2 == pytest.approx(np.pi * (20 * plain.UM / 1000) ** 2, rel=0.01)
+    assert session.renewing
+    session.go_to(1)
+    assert (session.current.status, session.renewing) == (Status.PROPOSED, False)
+    assert session.result.growth.area.value > before
+
+
+def test_a_visit_can_be_signed_straight_after_a_stroke(session):
+    session.correct(circle(session.visit.shape, *plain.FOVEA, 20), "brush")
+    session.sign()
+    assert (statuses(session)[0], session.index, session.result.complete) == (Status.SIGNED, 1, True)
+
+
+def test_a_corrected_date_is_renewed_at_once(session):
+    before = session.result.growth.area.value
+    session.go_to(3)
+    change(session, date=plain.day(3.2))
+    assert session.up_to_date
+    assert session.result.growth.area.value < 0.96 * before
+
+
+def test_a_change_that_reopens_is_asked_about_and_can_be_undone(session):
+    for _ in range(4):
+        session.sign()
+    before = [one.seal for one in session.result.visits]
+    told = []
+    session.reopened.connect(told.append)
+    session.go_to(0)
+    change(session, eye=Eye.OS)
+    (question,) = session.questions
+    assert all(date in question.text for date in ("6 Jan 2020", "5 Jan 2021", "6 Jan 2023"))
+    assert statuses(session) == [Status.SIGNED] * 4
+    question.proceed()
+    assert (session.series.eye, statuses(session), len(told)) == (Eye.OS, [Status.CORRECTED], 1)
+    session.undo_change()
+    assert [one.seal for one in session.result.visits] == before
+    with pytest.raises(UserError, match="no change"):
+        session.undo_change()
+
+
+def test_a_stroke_on_a_signed_visit_is_asked_about(session):
+    session.sign()
+    session.go_to(0)
+    session.correct(np.zeros(session.visit.shape, bool), "eraser")
+    assert session.current.status is Status.SIGNED
+    session.questions[0].proceed()
+    assert session.current.area_mm2 == 0
+    session.undo()
+    assert session.current.status is Status.SIGNED
+
+
+def test_signing_a_visit_in_doubt_is_asked_about(session):
+    session.go_to(3)
+    change(session, date=plain.day(-9))
+    assert session.current.lesion is None  # the new earliest visit has yet to be tried as the reference
+    renew.renew(session.study, session.series.id)
+    session.reload()
+    assert (session.index, session.current.withheld) == (0, Flag.OUT_OF_ORDER)
+    session.sign()
+    assert session.current.status is Status.PROPOSED
+    session.questions[0].proceed()
+    assert statuses(session)[0] is Status.SIGNED
+
+
+def test_a_look_changes_nothing_until_its_classes_are_mapped(session):
+    before = session.result
+    session.look_at(choosing.look(session.study, session.series, "chan-vese", {}))
+    session.reload()
+    assert (session.result, session.class_count) == (before, 2)
+    session.look_at(None)
+    assert (session.result, session.class_count) == (before, 1)
+    session.look_at(choosing.look(session.study, session.series, "chan-vese", {}))
+    preview = session.with_classes([1])
+    session.map_classes([1])
+    assert (session.look, session.current.run.method, session.up_to_date) == (None, "chan-vese", True)
+    assert np.array_equal(session.outline, preview)
+    assert Flag.MAPPING_UNCONFIRMED not in session.result.flags
+
+
+def test_deleting_asks_and_the_last_image_empties_the_session(session):
+    emptied = []
+    session.emptied.connect(lambda: emptied.append(True))
+    session.ask_to_delete([session.visit], "this image")
+    assert len(session.result.visits) == 4
+    session.questions.pop().proceed()
+    assert (len(session.result.visits), emptied) == (3, [])
+    session.ask_to_delete(session.study.all_visits(), "this patient")
+    session.questions.pop().proceed()
+    assert emptied
