@@ -11,7 +11,9 @@ from benchmarks.common import process, run, scratch, seconds, series_of
 from fundus_viewer import api
 from fundus_viewer.imaging.basics import deepest
 from fundus_viewer.imaging.regions import stroke
-from fundus_viewer.study.records import Reading, Series, Visit
+from fundus_viewer.study.changes import changing
+from fundus_viewer.study.derived import Derived, Purpose
+from fundus_viewer.study.records import Patient, Series, Visit
 from tests.gui.driver import Driver
 
 SHOW = """
@@ -71,6 +73,7 @@ def reading() -> None:
     strokes = [stroke([(200, 300 + 30 * n), (400, 320 + 30 * n)], 20, session.visit.shape) for n in range(9)]
     times = [seconds(lambda: session.correct(session.outline | painted, "brush")) for painted in strokes]
     print(f"a stroke stored and measured: {in_ms(times)}")
+    driver.settle()
     places = (deepest(session.outline) for _ in range(7))
     print(f"a click, likewise: {in_ms([seconds(lambda: session.click(place)) for place in places])}")
     driver.tab(2)
@@ -92,15 +95,16 @@ def mapping() -> None:
 
 def many_eyes() -> None:
     folder = study_of(8, 256)
-    with api.open_study(folder) as study, study.transaction():
-        rows = [(visit, study.reading(visit)) for visit in study.all_visits()]
-        outline = study.outline(rows[0][1], rows[0][0])
+    with api.open_study(folder) as study, changing(study, "of a benchmark") as change:
+        patient = study.patient(1).model_dump(exclude={"id", "code"})
+        visits = [visit.model_dump(exclude={"id", "series"}) for visit in study.all_visits()]
+        results = study.derived(study.records(1), to_compute=True).entries
         for n in range(999):
-            series: Series = study.database.insert(study.series(1).replace(patient=f"Z{n:04}"))
-            for visit, stored in rows:
-                copy: Visit = study.database.insert(visit.replace(series=series.id))
-                reading: Reading = stored.replace(visit=copy.id)
-                study.add_reading(reading, outline)
+            owner = change.add(Patient, code=f"Z{n:04}", **patient)
+            series = change.add(Series, patient=owner.id, eye="OD", modality="NIR")
+            copies = [change.add(Visit, series=series.id, **visit).id for visit in visits]
+            entries = {(copies[visit - 1], key): entry for (visit, key), entry in results.items()}
+            study.keep_derived(Derived(entries, used=set(entries)), Purpose.RESULT)
     print(f"1,000 eyes, from a cold start to the screen: {cold(folder):.1f} s")
     driver = opened(folder)
     times = [seconds(lambda: driver.space.eyes.search.setText(text)) for text in ("Z", "Z0", "Z07", "Z077")]

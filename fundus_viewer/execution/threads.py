@@ -13,11 +13,16 @@ THREADS = min(os.cpu_count() or 1, 8)
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, and only a few items ahead of its consumer, so memory stays flat."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(THREADS)
+    pending: deque[Future[R]] = deque()
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > THREADS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        # The garbage collector closes an abandoned generator in any thread and under any lock. Joining the
+        # threads there can deadlock.
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -274,7 +274,7 @@ def test_blind_grading_in_the_window(reader):
     become("B")
     reader.key("R")
     reader.drag(deepest(reader.session.outline))
-    reader.key("S")
+    reader.finish_reading()
     become("C")
     assert area(reader) == proposed
     reader.key("S")
