@@ -1,7 +1,6 @@
 """The optic disc: from boxes, with the shipped network, and trained on DRISHTI."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -10,7 +9,7 @@ import numpy as np
 from benchmarks import images
 from benchmarks.common import DATA, cli, command, rows, run, scratch, seconds
 from fundus_plugins.retrain.sources import read_scan
-from fundus_viewer.methods import Mask, Modality, Model, Prompts, Request, Scan
+from fundus_viewer.methods import Mask, Prompts, Request, Scan
 from fundus_viewer.methods.registry import find_method
 
 TESTS = {
@@ -30,34 +29,20 @@ def _scores(found: Mask, true: Mask) -> tuple[float, float, float, float]:
     )
 
 
-def _summary(folder: Path, outline: Callable[[Path], Mask]) -> str:
-    """`outline` takes the path of a true mask."""
-    scores = [_scores(outline(path), images.read(path) == 255) for path in sorted((folder / "masks").iterdir())]
-    iou, accuracy, recall, specificity = np.mean(scores, axis=0)
-    lost = sum(score[0] < 0.5 for score in scores)
-    return f"IoU {iou:.4f}, accuracy {accuracy:.4f}, recall {recall:.4f}, specificity {specificity:.4f}; {lost} lost"
-
-
 def scored(folder: Path, *options: object) -> str:
-    """Of `fundus-viewer disc`. A disc is lost if its IoU is under one half, or it has no mask."""
+    """Of `fundus-viewer disc`. An image for which it gives no mask scores as an empty one."""
     out = scratch()
     cli("disc", folder / "images", "--out", out, *options)
-
-    def outline(truth: Path) -> Mask:
-        answer = out / "masks" / truth.name
-        return images.read(answer) == 255 if answer.exists() else np.zeros(images.read(truth).shape, bool)
-
-    return _summary(folder, outline)
-
-
-def scored_without_crf(folder: Path, model: Model | None = None) -> str:
-    modality = Modality.NIR if folder == TESTS["slo"] else Modality.CFP
-
-    def outline(truth: Path) -> Mask:
-        scan = Scan.of(images.read(next((folder / "images").glob(f"{truth.stem}.*")), modality), modality)
-        return _outlined("disc-unet", scan, Prompts(), model, crf=False)
-
-    return _summary(folder, outline)
+    scores = []
+    for path in sorted((folder / "masks").iterdir()):
+        true = images.read(path) == 255
+        answer = out / "masks" / path.name
+        scores.append(_scores(images.read(answer) == 255 if answer.exists() else np.zeros_like(true), true))
+    iou, accuracy, recall, specificity = np.mean(scores, axis=0)
+    lost = sum(score[0] < 0.5 for score in scores)
+    return (
+        f"IoU {iou:.4f}, accuracy {accuracy:.4f}, recall {recall:.4f}, specificity {specificity:.4f}; {lost} under 0.5"
+    )
 
 
 def boxes() -> None:
@@ -68,12 +53,12 @@ def boxes() -> None:
 
 def shipped() -> None:
     for name, folder in TESTS.items():
-        print(f"{name}: {scored(folder)}\n  without the CRF: {scored_without_crf(folder)}")
+        print(f"{name}: {scored(folder)}\n  without the CRF: {scored(folder, '--set', 'crf=false')}")
 
 
-def _outlined(name: str, scan: Scan, prompts: Prompts, model: Model | None = None, **settings: object) -> Mask:
+def _outlined(name: str, scan: Scan, prompts: Prompts) -> Mask:
     method = find_method(name)
-    (planes,) = method.propose(Request([scan], method.parameters(**settings), model, prompts))
+    (planes,) = method.propose(Request([scan], method.parameters(), prompts=prompts))
     return scan.field.outline(planes[0])
 
 
@@ -106,7 +91,7 @@ def _trained(name: str, *labels: object) -> None:
     path = scratch() / "model.safetensors"
     took, _ = command("train", "disc", DATA / "disc/drishti/train/images", "--out", path, *labels)
     print(f"{name}, {took:.0f} s: {scored(TESTS['DRISHTI'], '--model', path)}", flush=True)
-    print(f"  without the CRF: {scored_without_crf(TESTS['DRISHTI'], Model.load(path))}", flush=True)
+    print(f"  without the CRF: {scored(TESTS['DRISHTI'], '--model', path, '--set', 'crf=false')}", flush=True)
 
 
 def trained() -> None:

@@ -26,7 +26,7 @@ SMALLEST_BOX = 8
 PAPER_ITERATIONS = 5
 LEAST_COLOUR_SAMPLES = 10
 
-USUAL_FILL = 0.85
+USUAL_FILL = 0.9
 """The share of its box's width that a disc usually spans."""
 
 NETWORK_SURE = 6.0
@@ -53,7 +53,7 @@ class GrabCut(Method[PresetParameters]):
     name = "grabcut"
     title = "GrabCut"
     summary = "Turns a box around the optic disc into its outline."
-    version = "2"
+    version = "3"
     target = Target.DISC
     parameters = PresetParameters
     evens_light = False
@@ -135,7 +135,9 @@ def _within_box(logits: Array, window: Window, box: PixelBox) -> Array:
     radius = np.hypot(across, down)
     beyond = 40 * (square - 1.02).clip(0) + 200 * (square - 1.07).clip(0) + 20 * (radius - 1.1).clip(0)
     trust = np.clip((np.mean(logits[radius < 0.6] > 0) - 0.3) / 0.5, 0, 1)
-    return np.asarray(trust * logits.clip(-NETWORK_SURE, NETWORK_SURE) + BOX_WEIGHT * (USUAL_FILL - radius) - beyond)
+    usual = BOX_WEIGHT * (USUAL_FILL - radius)
+    usual[usual < 0] *= 1 - trust  # a tight box must not shrink a disc that the network sees
+    return np.asarray(trust * logits.clip(-NETWORK_SURE, NETWORK_SURE) + usual - beyond)
 
 
 def _cut_in_doubt(belief: Array, image: Array) -> Mask:

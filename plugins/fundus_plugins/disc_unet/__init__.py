@@ -30,7 +30,7 @@ class DiscUNet(Method[DiscParameters]):
     name = "disc-unet"
     title = "Disc network"
     summary = "Finds and outlines the optic disc with no box."
-    version = "2"
+    version = "3"
     target = Target.DISC
     parameters = DiscParameters
     evens_light = False

@@ -9,8 +9,8 @@ from fundus_viewer.methods import Array
 LEVELS = 12
 GRID_PX = 6
 ITERATIONS = 4
-FARTHEST = 11
-"""Caps the kernels' exponents: products of tinier weights are denormal numbers, which are slow."""
+FARTHEST = 14
+"""In squared standard deviations. The kernels end here: products of tinier weights are denormal numbers, which are slow."""
 
 APPEARANCE = 1.0
 APPEARANCE_PX = 8.0
@@ -48,5 +48,6 @@ def dense_crf(logits: Array, image: Array) -> Array:
 def _gaussian(size: int, sigma: float) -> Tensor:
     """The matrix that blurs along one axis."""
     places = torch.arange(float(size))
-    weights = torch.exp(-0.5 * ((places[:, None] - places) / sigma).square().clamp(max=FARTHEST))
+    squared = ((places[:, None] - places) / sigma).square()
+    weights = torch.exp(-0.5 * squared.clamp(max=FARTHEST)) * (squared < FARTHEST)
     return weights / weights.sum(1, keepdim=True)

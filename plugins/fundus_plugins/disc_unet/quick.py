@@ -26,6 +26,13 @@ REPLAY_SHARE = 0.1
 """Of the samples in fine-tuning, so many are simulated, so that other modalities are not forgotten."""
 
 LEAST_DISC_PX = 4
+FINE_SIDE = 256
+HINT = 0.3
+"""The probability at which a place is worth a closer look."""
+
+FITS = 0.1
+"""A window fits if its span is within this share of a close-up's."""
+
 SETTINGS: dict[str, Any] = {"preset": "quick", "unet": {"inputs": INPUTS, "outputs": 2, "widths": WIDTHS, "stride": 2}}
 
 
@@ -37,14 +44,24 @@ def look(model: Model, scan: Scan, window: Window) -> Array:
 
 
 def find(model: Model, scan: Scan) -> tuple[Window, Array] | None:
-    """A close-up of the disc with its logits, or None if the field shows no disc."""
-    window = whole_field(scan)
-    for threshold in (0.3, 0.5):
+    """A close-up of the disc with its logits, or None if the field shows no disc.
+
+    In a photograph a dull disc shows only by its vessels, so one that has none at first is searched more finely.
+    """
+    found = _approach(model, scan, whole_field(scan))
+    if found is None and scan.pixels.ndim == 3 and max(scan.field.shape) >= FINE_SIDE:
+        return _approach(model, scan, whole_field(scan, FINE_SIDE))
+    return found
+
+
+def _approach(model: Model, scan: Scan, window: Window) -> tuple[Window, Array] | None:
+    """Close in on the likeliest disc until the window fits it. A first hint may be weak, but must be borne out."""
+    for threshold in (HINT, 0.5):
         logits = look(model, scan, window)
         if (disc := likeliest(expit(logits[0]), threshold)) is None:
             return None
         closer = close_up(disc, window)
-        if 0.9 < closer.span / window.span < 1.1:
+        if abs(closer.span / window.span - 1) < FITS:
             return window, logits
         window = closer
     return window, look(model, scan, window)
