@@ -10,7 +10,7 @@ LEVELS = 12
 GRID_PX = 6
 ITERATIONS = 4
 FARTHEST = 14
-"""In squared standard deviations. The kernels end here: products of tinier weights are denormal numbers, which are slow."""
+"""In squared standard deviations. The kernels end here, since tinier weights make slow, denormal numbers."""
 
 APPEARANCE = 1.0
 APPEARANCE_PX = 8.0
