@@ -13,6 +13,8 @@ from fundus_viewer.study.records import Facts, Scale
 from fundus_viewer.study.terms import ScaleSource
 
 NAMES = ("visits.csv", "visits.xlsx")
+OTHER_NAMES = ("visits.xls", "visits.ods", "visits.numbers", "visits.csv.txt", "visits.csv.csv", "visits.xlsx.xlsx")
+"""Sheets that were meant to be read, and are not."""
 FILE_SPELLINGS = ("filename", "image", "path")
 SPELLINGS = {
     "file": FILE_SPELLINGS,
@@ -71,7 +73,8 @@ def read_visits(path: Path) -> list[tuple[Row, Facts]]:
 
 def match_visits(path: Path, files: Iterable[str]) -> tuple[dict[str, Facts], list[str]]:
     """The facts of each file that the sheet lists, and the names in it that match no file."""
-    names, missing = FileNames(files), []
+    names = FileNames(files)
+    missing = []
     known: dict[str, Facts] = {}
     for row, facts in read_visits(path):
         name = row.need("file", str)

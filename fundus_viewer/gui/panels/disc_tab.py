@@ -1,0 +1,273 @@
+"""The Disc tab: a box becomes an outline, and one key makes it a label."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
+from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QListWidget, QListWidgetItem, QProgressBar, QWidget
+
+from fundus_viewer.arrays import Array, Mask
+from fundus_viewer.gui.canvas import tools
+from fundus_viewer.gui.canvas.display import Display, Ink
+from fundus_viewer.gui.panels.runner import Runner
+from fundus_viewer.gui.panels.toolbox import Toolbox
+from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row, with_properties
+from fundus_viewer.importing.folders import Problem
+from fundus_viewer.methods import Prompts, Target
+from fundus_viewer.methods.registry import BOX_METHOD, DISC_METHOD, installed
+from fundus_viewer.reports import words
+from fundus_viewer.study.listing import disc_progress, next_without_disc
+from fundus_viewer.study.records import Box, Visit
+from fundus_viewer.study.terms import DiscStatus
+from fundus_viewer.workflows.analysis import models
+from fundus_viewer.workflows.export.discs import export_labels
+from fundus_viewer.workflows.review import disc_labels
+
+STATES = {
+    DiscStatus.WEAK: "Accepted (a weak label)",
+    DiscStatus.EXACT: "Exact (a true label)",
+    DiscStatus.ABSENT: "No disc here",
+}
+
+
+def _disc_methods(chosen: str) -> QComboBox:
+    box = QComboBox()
+    box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    for method in installed().methods.values():
+        if method.target is Target.DISC:
+            box.addItem(method.title, method.name)
+    box.setCurrentIndex(box.findData(chosen))
+    return box
+
+
+class DiscTab(QWidget):
+    def __init__(self, display: Display, runner: Runner, tell: Callable[[str], None]) -> None:
+        super().__init__()
+        self.display, self.session, self._runner, self._tell = display, display.session, runner, tell
+        self._prompts, self._drawn, self._visit = Prompts(), False, 0
+        canvas, self.tools = display.canvas, Toolbox(display.canvas, across=4)
+        self._box_tool, width = tools.BoxTool(canvas, self._set_box), self.tools.width_slider.value
+        self.tools.add("Box", "B", "Drag a box around the disc; drag it or its edges to adjust it", self._box_tool)
+        self.tools.add(
+            "Keep", "K", "Stroke what is disc", tools.Brush(canvas, width, Ink.BORDER, lambda s: self._stroke(s, True))
+        )
+        self.tools.add(
+            "Remove",
+            "R",
+            "Stroke what is not disc",
+            tools.Brush(canvas, width, Ink.ERASED, lambda s: self._stroke(s, False)),
+        )
+        self.tools.add("Draw", "L", "Draw the disc's exact outline", tools.Lasso(canvas, self._draw))
+        self.counter, self.state, self._bar = (
+            label(role="large"),
+            label(role="faint"),
+            with_properties(QProgressBar(), textVisible=False, maximumHeight=6),
+        )
+        self.accept = button(
+            "Accept", lambda: self._store(exact=False), "A", "Accept the outline and go to the next image", primary=True
+        )
+        self.exact = button(
+            "Accept as exact", lambda: self._store(exact=True), "T", "Vouch for every part of the outline"
+        )
+        self.absent = button("No disc here", self._absent, "D", "Say that this image shows no disc")
+        self.skip = button("Skip", self._next, "S", "Leave this image for later")
+        self.review = button("Review all labels", lambda: self._run(disc_labels.thumbnails, done=self._show_sheet))
+        files = row(button("Import boxes…", self._import_boxes), button("Import masks…", self._import_masks))
+        hint = label("Drag a box around the optic disc. The outline appears when you let go.", "faint")
+        self.box_method = _disc_methods(BOX_METHOD)
+        self.finder = _disc_methods(DISC_METHOD)
+        self.finder.activated.connect(self._choose_finder)
+        self._show_finder()
+        methods = QFormLayout()
+        methods.addRow("From a box", self.box_method)
+        methods.addRow("With no box", self.finder)
+        decisions = row(self.accept, self.exact), row(self.absent, self.skip)
+        self.setLayout(
+            column(
+                self.counter,
+                self._bar,
+                hint,
+                self.tools,
+                self.state,
+                *decisions,
+                None,
+                methods,
+                self.review,
+                files,
+                button("Export labels…", self._export),
+                margin=8,
+            )
+        )
+        self.session.measured.connect(self._follow)
+        self.session.moved.connect(self._follow)
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self.display.discs_only = True
+        self._follow()
+        self.display.refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():
+            self.display.discs_only = False
+            self._clear()
+
+    def _clear(self, box: Box | None = None) -> None:
+        self._prompts, self._drawn, self.display.disc_draft, self._box_tool.box = (Prompts(box=box), False, None, box)
+        self._box_tool.show(box)
+        self._visit = 0
+
+    def _follow(self) -> None:
+        if not self.display.discs_only:
+            return
+        visit = self.session.visit
+        stored = self.session.study.disc_label(visit)
+        if visit.id != self._visit:
+            self.display.refresh()
+            self._clear(stored and stored.box)
+            self._visit = visit.id
+        done, total = disc_progress(self.session.study)
+        self.counter.setText(f"{done:,} of {total:,} labelled")
+        self._bar.setRange(0, total)
+        self._bar.setValue(done)
+        disc = self.session.current.disc
+        found = bool(stored.circle if stored else disc and disc.circle)
+        drafted = self.display.disc_draft is not None
+        if drafted or stored:
+            self.state.setText(STATES[stored.status] if stored and not drafted else "Not accepted yet")
+        else:
+            self.state.setText("Proposed, and not accepted yet" if found else "No outline yet")
+        for widget in (self.accept, self.exact):
+            widget.setEnabled(drafted or found)
+
+    def _shown(self) -> Mask:
+        if self.display.disc_draft is not None:
+            return self.display.disc_draft
+        current = self.session.current
+        if stored := self.session.study.disc_label(current.visit):
+            return self.session.study.mask(current.visit, stored.mask).unpacked()
+        return current.disc.masks.unpacked()[0] if current.disc else np.zeros(current.visit.shape, bool)
+
+    def _choose_finder(self) -> None:
+        session = self.session
+        try:
+            name = self.finder.currentData()
+            session.do(
+                lambda study, _: disc_labels.choose_finder(study, session.scan, name),
+                then=session.changed_everywhere.emit,
+            )
+        finally:
+            self._show_finder()
+
+    def _show_finder(self) -> None:
+        self.finder.setCurrentIndex(self.finder.findData(self.session.study.settings.disc_method or DISC_METHOD))
+
+    def _draft(self, outline: Mask, drawn: bool) -> None:
+        self.display.disc_draft, self._drawn = outline, drawn
+        self._follow()
+        self.display.refresh()
+
+    def _cut(self, prompts: Prompts) -> None:
+        name = self.box_method.currentData()
+        model = models.in_use(self.session.study, name)
+        outline, _ = disc_labels.outline_disc(self.session.scan, prompts, model=model, name=name)
+        self._prompts, self._box_tool.box = prompts, prompts.box
+        self._draft(outline, drawn=False)
+
+    def _set_box(self, box: Box) -> None:
+        self._cut(replace(self._prompts, box=box))
+
+    def _stroke(self, stroke: Mask, keep: bool) -> None:
+        if self._prompts.box is None:
+            self._draft(self._shown() | stroke if keep else self._shown() & ~stroke, self._drawn)
+            return
+        kept, removed = (
+            np.zeros_like(stroke) if old is None else old & ~stroke
+            for old in (self._prompts.keep, self._prompts.remove)
+        )
+        self._cut(
+            replace(self._prompts, keep=kept | stroke if keep else kept, remove=removed if keep else removed | stroke)
+        )
+
+    def _draw(self, outline: Mask) -> None:
+        self._prompts, self._box_tool.box = Prompts(), None
+        self._draft(outline, drawn=True)
+
+    def _store(self, exact: bool) -> None:
+        stored = self.session.study.disc_label(self.session.visit)
+        unchanged = self.display.disc_draft is None and stored and stored.status is DiscStatus.EXACT
+        self._label(
+            self._shown(), DiscStatus.EXACT if exact or self._drawn or unchanged else DiscStatus.WEAK, self._prompts.box
+        )
+
+    def _absent(self) -> None:
+        self._label(np.zeros(self.session.visit.shape, bool), DiscStatus.ABSENT, None)
+
+    def _label(self, outline: Mask, status: DiscStatus, box: Box | None) -> None:
+        scan = self.session.scan
+        self.session.do(
+            lambda study, shown: disc_labels.label(study, shown.visit, scan, outline, status, box), then=self._labelled
+        )
+
+    def _labelled(self) -> None:
+        self._clear()
+        self._next()
+
+    def _next(self) -> None:
+        following = next_without_disc(self.session.study, self.session.visit)
+        if following is None:
+            self._tell("There is no other image to label. The Train tab can now learn from the labels.")
+        self._open(following or self.session.visit)
+
+    def _open(self, visit: Visit) -> None:
+        self.session.open(visit.series, visit.id)
+
+    def _run(self, function: Callable[..., Any], *arguments: Any, done: Callable[[Any], None]) -> None:
+        self._runner.start(self.session.study, function, *arguments, done=done)
+
+    def _show_sheet(self, pictures: list[tuple[Visit, DiscStatus, Array]]) -> None:
+        dialog = Dialog(self, "Disc labels")
+        sheet = with_properties(QListWidget(), iconSize=QSize(128, 128), gridSize=QSize(170, 175))
+        sheet.setViewMode(QListWidget.ViewMode.IconMode)
+        sheet.setResizeMode(QListWidget.ResizeMode.Adjust)
+        sheet.setMovement(QListWidget.Movement.Static)
+        for visit, status, picture in pictures:
+            QListWidgetItem(QIcon(pixmap(picture)), f"{Path(visit.file).name}\n{STATES[status]}", sheet)
+
+        def choose(item: QListWidgetItem) -> None:
+            self._open(pictures[sheet.row(item)][0])
+            dialog.accept()
+
+        sheet.itemClicked.connect(choose)
+        dialog.resize(1080, 640)
+        dialog.present(label("Click a label to open it." if pictures else "There are no labels yet.", "faint"), sheet)
+
+    def _imported(self, outcome: tuple[int, list[Problem]]) -> None:
+        added, problems = outcome
+        first = (
+            f" {words.counted(len(problems), 'image')} got none. {problems[0].file}: {problems[0].problem}"
+            if problems
+            else ""
+        )
+        self._tell(f"Added {words.counted(added, 'label')}.{first}")
+        self._clear()
+        self.session.changed_everywhere.emit()
+
+    def _import_boxes(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Import boxes", filter="Sheets (*.csv *.xlsx)")[0]:
+            self._run(disc_labels.import_labels, Path(path), None, done=self._imported)
+
+    def _import_masks(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "Import a folder of masks"):
+            self._run(disc_labels.import_labels, None, Path(path), done=self._imported)
+
+    def _export(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "Export the labels to"):
+            self._run(
+                export_labels,
+                Path(path),
+                done=lambda count: self._tell(f"Exported {words.counted(count, 'label')} to {path}."),
+            )
