@@ -129,7 +129,9 @@ def reflex(_: Eye, sitting: Sitting, rng: np.random.Generator) -> Sitting:
     y, x = np.ogrid[:SIZE, :SIZE]
     centre = rng.uniform(0.25, 0.75, 2) * SIZE
     radius = (rng.uniform(0.3, 2) / np.pi) ** 0.5 * SIZE / SPAN_MM
-    return _with_pixels(sitting, sitting.pixels + 255 * np.exp(-((np.hypot(x - centre[0], y - centre[1]) / radius) ** 4)))
+    return _with_pixels(
+        sitting, sitting.pixels + 255 * np.exp(-((np.hypot(x - centre[0], y - centre[1]) / radius) ** 4))
+    )
 
 
 SPOILS: list[Spoil] = [wrong_date, wrong_scale, fellow_eye, other_patient, other_modality, blurred, hazy, copy, reflex]

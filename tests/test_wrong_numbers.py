@@ -317,6 +317,14 @@ def test_no_rate_spans_two_methods_until_a_reader_has_reviewed_them(spoilt, stud
     assert result_of(study, visits[0].visit).flags == ()
 
 
+def test_no_rate_comes_of_outlines_that_the_method_is_mostly_unsure_of(spoilt, study):
+    faint = {n: picture(0, shot=n, spots=[(*plain.FOVEA, 20 + 3 * n, plain.UNSURE_YES)]) for n in range(3)}
+    result, visits = spoilt((0, 1, 2), faint)
+    assert (result.growth.area, words.how_fast(result).value) == (None, "withheld")
+    sign(study, visits[0].visit, visits[1].visit)
+    assert result_of(study, visits[0].visit).growth.area.value > 0
+
+
 def test_no_rate_spans_two_smallest_foci(spoilt, study):
     _, visits = spoilt((0, 1))
     draw(study, visits[0].visit, circle(visits[0].visit.shape, *plain.FOVEA, 21))

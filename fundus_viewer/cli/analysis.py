@@ -21,6 +21,7 @@ ADVICE = {
     Flag.NOT_ALIGNED: "Some visits could not be aligned, and are left out of their growth rate; see alignment.csv.",
     Flag.OUT_OF_ORDER: "Some visits have far more or less atrophy than their dates allow; see review.csv.",
     Flag.SCALE_CONFLICT: "Some scales are contradicted, so those visits have no millimetres; see review.csv.",
+    Flag.DOUBTFUL: "The method is unsure of some outlines; a series of mostly such visits has no rate until reviewed.",
     Flag.WRONG_KIND: "Some images do not look like the modality that they are said to be; see review.csv.",
 }
 

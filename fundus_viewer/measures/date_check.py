@@ -19,11 +19,11 @@ ONSET_ROOT = ONSET_MM2**0.5
 ONSET_LEAP_MM = 0.7
 """A new focus can be seen all at once, with about 1.5 mm²."""
 
-NOISE_MM = 0.07
+NOISE_MM = 0.05
 NOISE_SHARE = 0.015
 """How far √area may be off by measuring alone: this much, and this share of itself."""
 
-CHANGE_OF_PACE = 0.35
+CHANGE_OF_PACE = 0.3
 """The share by which an eye may depart from its own pace between two visits. Treatment slows it by about 0.2."""
 
 SCATTERS = 4

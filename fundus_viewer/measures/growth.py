@@ -52,6 +52,8 @@ class Observation:
     """Of the images of one day, the highest is used."""
     unsure_mm2: float = 0.0
     """The area that the method could not decide, in an outline that no reader has looked at."""
+    doubtful: bool = False
+    """Whether that is much of it."""
     definition: str | None = None
     """It stands for the method, the model and the smallest focus. None for an outline drawn from nothing."""
 
@@ -85,6 +87,8 @@ class Growth:
     before_treatment: Rate | None = None
     """Of the square root of the area, as is `on_treatment`."""
     on_treatment: Rate | None = None
+    withheld: Flag | None = None
+    """The doubt for which there is no rate, although enough visits are left."""
 
 
 def fit_growth(
@@ -99,6 +103,8 @@ def fit_growth(
     dates = [one.date for one in used if one.date]
     if len(dates) < 2:
         return Growth(left_out)
+    if sum(one.doubtful for one in used) > len(used) / 2:  # on simulated eyes most such rates are over 10% off
+        return Growth(left_out, withheld=Flag.DOUBTFUL)
     years = np.array([(date - dates[0]).days for date in dates]) / DAYS_A_YEAR
     areas = np.array([one.area_mm2 for one in used], float)
     roots = np.sqrt(areas)

@@ -136,6 +136,10 @@ def how_fast(result: SeriesResult) -> Headline:
         return Headline(figure(rate.value, "mm²/year"), f"{detail}; {used} of {len(result.visits)} visits")
     if not result.complete:
         return Headline("–", "not measured yet")
+    if result.growth.withheld is Flag.DOUBTFUL:
+        return Headline("withheld", "the method is unsure of most visits; check and sign them")
+    if result.growth.withheld:
+        return Headline("withheld", NO_RATE[result.growth.withheld])
     lacks = [text for flag, text in ((Flag.NO_DATE, "dates"), (Flag.NO_SCALE, "a scale")) if flag in result.flags]
     if not lacks and len(result.visits) > 1 and NO_RATE.keys() & set(result.flags):
         return withheld(result)

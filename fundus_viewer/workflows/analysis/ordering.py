@@ -15,6 +15,9 @@ from fundus_viewer.workflows.analysis.layout import Layout
 USUAL_FIELD_MM = 8.8
 """Without a scale, sizes are judged as if the field were 30°. No measure depends on it."""
 
+UNSURE_SHARE = 0.25
+"""A method errs much alike at every visit, so only this share of the area that it is unsure of can hide a date."""
+
 CLASSES_UNSURE_MM = 0.3
 """What is added to the error of √area where a method finds classes: its F1 is about 0.8, not 0.95."""
 
@@ -75,7 +78,11 @@ def _judged(
         guessed_mm = USUAL_FIELD_MM / reference_width / magnification(frame.matrix or IDENTITY)
         mm_per_px = frame.um_per_px / 1000 if frame.um_per_px else guessed_mm
         root = own.area_px**0.5 * mm_per_px
-        unsure = (own.area_px + own.unsure_px) ** 0.5 * mm_per_px - root + CLASSES_UNSURE_MM * own.from_classes
+        unsure = (
+            (own.area_px + UNSURE_SHARE * own.unsure_px) ** 0.5 * mm_per_px
+            - root
+            + CLASSES_UNSURE_MM * own.from_classes
+        )
         judged.append(Size(number, visit.date.toordinal(), round(root, 4), round(unsure, 4), number in signed))
     return judged
 

@@ -97,7 +97,7 @@ def measure(state: SeriesState) -> SeriesResult:
         scale = layout and layout.basis.scale
         growth = fit_growth(observations, records.treatment, (scale and scale.error) or 0.0)
     else:
-        growth = Growth(reasons_to_leave_out(observations))
+        growth = Growth(reasons_to_leave_out(observations), withheld=None if order.decided else Flag.OUT_OF_ORDER)
     for n, why, surprise in zip(measured, growth.left_out, surprises(observations, growth.left_out), strict=True):
         flags = dict.fromkeys(flag for flag in (*results[n].flags, why, surprise) if flag)
         results[n] = replace(results[n], flags=tuple(flags), left_out=why)
@@ -216,5 +216,6 @@ def _observation(state: SeriesState, result: VisitResult) -> Observation:
         by_reader=by_reader,
         rank=rank,
         unsure_mm2=(result.area_mm2 or 0) * doubt / (1 - doubt),
+        doubtful=Flag.DOUBTFUL in outline.flags and outline.classes is None,  # classes blend by their nature
         definition=digest_of(outline.run, outline.min_focus_um) if outline.run else None,
     )
