@@ -102,7 +102,8 @@ def _strangers_package(tmp_path_factory):
     faulty = (
         '\n\nclass Square(Method[ClassParameters]):\n    name = title = summary = "square"\n'
         "    target = Target.DISC\n    parameters = ClassParameters\n\n"
-        "    def propose(self, request):\n        return [np.pad(np.ones((1, 8, 8)), ((0,), (36,), (36,))) for _ in request.scans]\n"
+        "    def propose(self, request):\n"
+        "        return [np.pad(np.ones((1, 8, 8)), ((0,), (36,), (36,))) for _ in request.scans]\n"
         '\n\nclass Faulty(Otsu):\n    name = title = "faulty"\n\n'
         "    def propose(self, request):\n        return 1 / 0\n"
     )

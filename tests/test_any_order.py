@@ -84,7 +84,8 @@ class Clinic:
                 getattr(self, f"do_{name}")(visit)
             self.done["reopen"] += 1
         except UserError as refusal:
-            assert "not aligned" in str(refusal) or "ungradable" in str(refusal)
+            if "not aligned" not in str(refusal):
+                raise
         self.done[name] += 1
 
     def do_import(self, _):

@@ -1,6 +1,6 @@
 """The atrophy around the optic disc, settled between the visits of a series."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,20 +27,25 @@ class CrescentView(NamedTuple):
     """From the reference."""
 
 
-def steadied_crescents(views: Sequence[CrescentView]) -> list[int]:
+def steadied_crescents(views: Iterable[CrescentView]) -> list[int]:
     """Each visit's crescent in its own pixels, as far as the visits see it. They come in order of date."""
-    windows = [Window(view.circle[:2], SPAN_RADII * view.circle[2], SIDE) for view in views]
-    places = [np.linalg.solve(view.transform, window.to_file) for view, window in zip(views, windows, strict=True)]
+    transforms = []
+    places = []
+    close_ups = []
+    for view in views:
+        window = Window(view.circle[:2], SPAN_RADII * view.circle[2], SIDE)
+        transforms.append(view.transform)
+        places.append(np.linalg.solve(view.transform, window.to_file))
+        close_ups.append(np.dstack([window.share(mask) for mask in (view.disc, view.disc | view.crescent, view.field)]))
     common = np.median(places, axis=0)
-    shares = []
-    for view, window, place in zip(views, windows, places, strict=True):
-        planes = np.dstack([window.share(mask) for mask in (view.disc, view.disc | view.crescent, view.field)])
-        shares.append(sample(blur(planes, 1), np.linalg.solve(place, common), (SIDE, SIDE)))
+    shares = [
+        sample(blur(close_up, 1), np.linalg.solve(place, common), (SIDE, SIDE))
+        for close_up, place in zip(close_ups, places, strict=True)
+    ]
     areas = []
-    for n, view in enumerate(views):
-        start = min(max(n - NEIGHBOURS // 2, 0), max(len(views) - NEIGHBOURS, 0))
+    for n, transform in enumerate(transforms):
+        start = min(max(n - NEIGHBOURS // 2, 0), max(len(shares) - NEIGHBOURS, 0))
         disc, both, seen = np.moveaxis(np.sum(shares[start : start + NEIGHBOURS], axis=0), -1, 0)
         crescent: Array = (both > seen / 2) & (disc <= seen / 2) & (seen > 0.5)
-        pixel_area = abs(np.linalg.det(view.transform @ common))
-        areas.append(round(np.count_nonzero(crescent) * pixel_area))
+        areas.append(round(np.count_nonzero(crescent) * abs(np.linalg.det(transform @ common))))
     return areas

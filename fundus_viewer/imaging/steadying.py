@@ -66,10 +66,10 @@ def steady(views: Sequence[VisitView]) -> list[Array]:
 
     days = np.array([view.day for view in views])
     agreed = _lesion_by(votes, may_begin=np.r_[True, days[1:] != days[:-1]])
-    for n in added:
-        agreed[days >= days[n]] = np.maximum(agreed[days >= days[n]], added[n])
-    for n in removed:
-        agreed[days <= days[n]] *= ~removed[n]
+    for n, regions in added.items():
+        agreed[np.searchsorted(days, days[n]) :, regions] = 1
+    for n, regions in removed.items():
+        agreed[: np.searchsorted(days, days[n], "right"), regions] = 0
     return [
         _settle(view.probability, sample(vote, np.linalg.inv(transform), view.inside.shape, -1.0))
         for view, vote, transform in zip(views, agreed, to_own, strict=True)

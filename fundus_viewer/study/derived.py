@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 from pydantic import BaseModel
 
 from fundus_viewer.arrays import Array
-from fundus_viewer.study.packing import PackedMask, digest_of, pack
+from fundus_viewer.study.packing import PackedMask, digest_of, pack, unpack
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -55,6 +55,10 @@ class Stored(NamedTuple, Generic[R]):
     mask: PackedMask | None
     planes: bytes | None
     """Packed. None too where the results were loaded only to be looked up."""
+
+    def unpacked(self) -> Array:
+        assert self.planes is not None
+        return unpack(self.planes)
 
 
 @dataclass(repr=False)

@@ -17,6 +17,10 @@ def digest_of(*values: object) -> str:
     return hashlib.sha256(to_json(values)).hexdigest()[:32]
 
 
+def array_digest(array: Array) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()[:32]
+
+
 def pack(array: Array) -> bytes:
     """As compressed .npy."""
     buffer = io.BytesIO()
@@ -42,7 +46,7 @@ class PackedMask:
     @cached_property
     def digest(self) -> str:
         """Of the pixels, however they were compressed."""
-        return hashlib.sha256(unpack(self.blob).tobytes()).hexdigest()[:32]
+        return array_digest(unpack(self.blob))
 
     def unpacked(self) -> Mask:
         return np.unpackbits(unpack(self.blob), axis=-1, count=self.columns).view(bool)

@@ -92,6 +92,7 @@ class Findings:
         self._progress = progress
         self._scans: dict[int, Scan] = {}
         self._fields: dict[int, Field] = {}
+        self._zones: dict[int, Mask] = {}
         self._vessels: dict[int, VesselMap] = {}
 
     def scan(self, visit: int) -> Scan:
@@ -111,6 +112,12 @@ class Findings:
             assert mask is not None
             self._fields[visit] = Field(mask.unpacked())
         return self._fields[visit]
+
+    def zone(self, visit: int) -> Mask:
+        """Where no lesion can be."""
+        if visit not in self._zones:
+            self._zones[visit] = no_lesion_zone(self.discs[visit].masks.unpacked())
+        return self._zones[visit]
 
     def _vessel_map(self, visit: int) -> VesselMap:
         if visit not in self._vessels:
@@ -215,7 +222,7 @@ class Findings:
             return replace(
                 self.scan(visit),
                 transform=frame.matrix and as_affine(frame.matrix),
-                disc=no_lesion_zone(self.discs[visit].masks.unpacked()),
+                disc=self.zone(visit),
                 date=self.records.visits[visit].date,
                 um_per_px=frame.um_per_px,
                 eye=self.records.series.eye,

@@ -30,6 +30,14 @@ class OwnSize(Record):
     touches_frame: bool = False
     from_classes: bool = False
 
+    @property
+    def unsure_root_px(self) -> float:
+        """What the method's doubt adds to the error of √area. An outline that is all doubt may be nothing."""
+        if self.unsure_px >= self.area_px:
+            return float(self.unsure_px**0.5)
+        share = max(UNSURE_SHARE, (self.unsure_px / self.area_px) ** 4)
+        return float(self.area_px**0.5 - (self.area_px - share * self.unsure_px) ** 0.5)
+
     @staticmethod
     def of(outline: Outline) -> "OwnSize":
         from_classes = outline.classes is not None
@@ -78,11 +86,7 @@ def _judged(
         guessed_mm = USUAL_FIELD_MM / reference_width / magnification(frame.matrix or IDENTITY)
         mm_per_px = frame.um_per_px / 1000 if frame.um_per_px else guessed_mm
         root = own.area_px**0.5 * mm_per_px
-        unsure = (
-            (own.area_px + UNSURE_SHARE * own.unsure_px) ** 0.5 * mm_per_px
-            - root
-            + CLASSES_UNSURE_MM * own.from_classes
-        )
+        unsure = own.unsure_root_px * mm_per_px + CLASSES_UNSURE_MM * own.from_classes
         judged.append(Size(number, visit.date.toordinal(), round(root, 4), round(unsure, 4), number in signed))
     return judged
 

@@ -45,8 +45,6 @@ class AnsweredVisit:
     transform: Affine | None = None
     """From the reference. None for a visit that may be joined with no other."""
     day: int | None = None
-    corrected: Mask | None = None
-    """The reader's outline."""
 
     @staticmethod
     def of(scan: Scan, planes: Array) -> "AnsweredVisit":
@@ -139,18 +137,37 @@ def own_size(planes: Array, field: Field, disc: Mask, chosen: Sequence[int] | No
 
 
 def propose_outlines(series: Sequence[AnsweredVisit], rules: Rules) -> list[Proposed]:
-    """The visits come in order of date."""
-    if len(series[0].planes) > 1:
-        proposals = list(in_threads(lambda visit: from_classes(visit, rules), series))
-        return _joined(series, proposals) if rules.join_previous else proposals
-    probabilities = [lesion_probability(visit.planes, None) for visit in series]
-    if rules.protocol.whole_series:
-        probabilities = _steadied(series, probabilities)
+    """Steadied and outlined in one go, with nothing stored. The visits come in order of date."""
+    if len(series[0].planes) > 1 or not rules.protocol.whole_series:
+        return outline_each(series, rules)
+    views = {
+        n: view_of(visit.planes, visit.field, visit.transform, visit.day)
+        for n, visit in enumerate(series)
+        if visit.day is not None and visit.transform is not None
+    }
+    steadied = list(series)
+    for n, probability in zip(views, steady(list(views.values())), strict=True):
+        steadied[n] = replace(series[n], planes=np.rint(255 * probability[None]).astype(np.uint8))
+    return outline_each(steadied, rules)
 
-    def outline(n: int) -> Proposed:
-        return _finished(series[n].field.outline(probabilities[n]), probabilities[n], series[n], rules.protocol)
 
-    return list(in_threads(outline, range(len(series))))
+def view_of(planes: Array, field: Field, transform: Affine, day: int, corrected: Mask | None = None) -> VisitView:
+    """A visit as the steadying takes it."""
+    shape = planes.shape[1:]
+    share = None if corrected is None else unit_range(field.view(corrected * np.uint8(255), shape))
+    to_reference = np.linalg.solve(transform, field.to_file(shape))
+    return VisitView(lesion_probability(planes, None), field.inside(shape), to_reference, day, share)
+
+
+def outline_each(series: Sequence[AnsweredVisit], rules: Rules) -> list[Proposed]:
+    def outline(visit: AnsweredVisit) -> Proposed:
+        if len(visit.planes) > 1:
+            return from_classes(visit, rules)
+        probability = lesion_probability(visit.planes, None)
+        return _finished(visit.field.outline(probability), probability, visit, rules.protocol)
+
+    proposals = list(in_threads(outline, series))
+    return _joined(series, proposals) if rules.join_previous else proposals
 
 
 def from_classes(visit: AnsweredVisit, rules: Rules) -> Proposed:
@@ -185,19 +202,6 @@ def _finished(lesion: Mask, probability: Array, visit: AnsweredVisit, protocol: 
         Flag.DOUBTFUL: doubt > DOUBTFUL,
     }
     return Proposed(lesion, peripapillary, raised(flags), doubt)
-
-
-def _steadied(series: Sequence[AnsweredVisit], probabilities: list[Array]) -> list[Array]:
-    views = {}
-    for n, (visit, probability) in enumerate(zip(series, probabilities, strict=True)):
-        if visit.day is not None and visit.transform is not None:
-            field = visit.field
-            shape = probability.shape
-            share = None if visit.corrected is None else unit_range(field.view(visit.corrected * np.uint8(255), shape))
-            to_reference = np.linalg.solve(visit.transform, field.to_file(shape))
-            views[n] = VisitView(probability, field.inside(shape), to_reference, visit.day, share)
-    steadied = dict(zip(views, steady(list(views.values())), strict=True))
-    return [steadied.get(n, probability) for n, probability in enumerate(probabilities)]
 
 
 def _joined(series: Sequence[AnsweredVisit], proposals: list[Proposed]) -> list[Proposed]:
