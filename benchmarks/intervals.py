@@ -18,7 +18,10 @@ from fundus_viewer.study.records import Treatment
 from fundus_viewer.study.terms import Modality
 from fundus_viewer.workflows.review import facts
 
-SIZE, SPAN, VISITS, SERIES = 384, 8.8, 8, 100
+SIZE = 384
+SPAN = 8.8
+VISITS = 8
+SERIES = 100
 FIRST = datetime.date(2020, 1, 6)
 
 
@@ -29,16 +32,20 @@ def eyes(first_seed: int) -> Iterator[tuple[Path, Array, list[datetime.date], bo
     areas follow the protocol, which counts no focus under 250 µm.
     """
     for seed in itertools.count(first_seed):
-        rng, slowed = np.random.default_rng(seed), seed % 2 == 1
+        rng = np.random.default_rng(seed)
+        slowed = seed % 2 == 1
         days = np.r_[0, np.cumsum(rng.integers(150, 215, VISITS - 1))]
         years = days / 365.25
         roots = rng.uniform(1.2, 2.2) + rng.uniform(0.2, 0.45) * (years - 0.2 * slowed * (years - years[3]).clip(0))
         eye = SimulatedEye(Canvas(rng, SIZE, SPAN, (0.3, 0)), Modality.NIR if seed % 3 else Modality.FAF)
-        pixel_mm2, margin = eye.canvas.mm_per_px**2, SIZE // 11
+        pixel_mm2 = eye.canvas.mm_per_px**2
+        margin = SIZE // 11
         last = eye.lesion.onset <= eye.lesion.advance_for(roots[-1] ** 2 / pixel_mm2)
         if last[margin:-margin, margin:-margin].sum() < last.sum():
             continue
-        folder, dates, areas = scratch(), [FIRST + datetime.timedelta(int(day)) for day in days], []
+        folder = scratch()
+        dates = [FIRST + datetime.timedelta(int(day)) for day in days]
+        areas = []
         for date, visit in zip(dates, eye.series((roots**2).tolist()), strict=True):
             (folder / f"P_OD_{date}_{eye.modality}.png").write_bytes(as_png(visit.pixels))
             lesion = without_specks(visit.lesion > 0.5, np.pi * 0.125**2 / pixel_mm2)
@@ -57,9 +64,14 @@ def measured(first_seed: int, count: int) -> Iterator[tuple[api.SeriesResult, Ar
 
 
 def coverage() -> None:
-    covered, slowings, errors, widths, changes = 0, [], [], [], []
+    covered = 0
+    slowings = []
+    errors = []
+    widths = []
+    changes = []
     for result, areas, true, slowed in measured(10_000, SERIES):
-        growth, rate = result.growth, result.growth.area
+        growth = result.growth
+        rate = result.growth.area
         changes += np.abs(np.diff([one.area_mm2 for one in result.visits] - areas)).tolist()
         if rate and rate.low is not None:
             covered += rate.low <= true <= rate.high

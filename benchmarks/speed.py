@@ -42,7 +42,8 @@ def series() -> None:
 
 def _cohort(eyes: int) -> Path:
     """Copies of one eye of ten visits, each with one pixel of its own so that none is stored only once."""
-    root, eye = scratch(), series_of(10, 768)
+    root = scratch()
+    eye = series_of(10, 768)
     for n in range(eyes):
         sheet = shutil.copytree(eye, root / f"eye{n}") / "visits.csv"
         sheet.write_text(sheet.read_text().replace("Simulated eye", f"eye{n}"))
@@ -55,7 +56,8 @@ def _cohort(eyes: int) -> Path:
 
 def cohort() -> None:
     for eyes in (5, 50):
-        folder, out = _cohort(eyes), scratch()
+        folder = _cohort(eyes)
+        out = scratch()
         took, peak = analyse(folder, out=out)
         again, _ = analyse(folder, out=out)
         print(

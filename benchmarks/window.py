@@ -49,7 +49,9 @@ def in_ms(times: list[float]) -> str:
 
 def steps(driver: Driver, rounds: int = 1) -> tuple[list[float], list[float]]:
     """The time until the canvas has each visit, and until it has been drawn too."""
-    handed, drawn, count = [], [], len(driver.session.result.visits)
+    handed = []
+    drawn = []
+    count = len(driver.session.result.visits)
     for n in range(1, rounds * count + 1):
         handed.append(seconds(lambda: driver.session.go_to(n % count)))
         drawn.append(handed[-1] + seconds(QApplication.processEvents))
@@ -67,7 +69,8 @@ def start() -> None:
 
 def reading() -> None:
     driver = opened(study_of(50, 1536))
-    session, (handed, drawn) = driver.session, steps(driver)
+    session = driver.session
+    (handed, drawn) = steps(driver)
     print(f"a step among 50 of 1536²: {in_ms(handed)}; drawn as well: {in_ms(drawn)}")
     session.go_to(45)
     strokes = [stroke([(200, 300 + 30 * n), (400, 320 + 30 * n)], 20, session.visit.shape) for n in range(9)]

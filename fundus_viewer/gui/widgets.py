@@ -30,8 +30,14 @@ from fundus_viewer.errors import UserError
 
 W = TypeVar("W", bound=QWidget)
 
-PANEL, FIELD, RAISED, INK, FAINT = "#22262d", "#16191e", "#363c47", "#eceff3", "#a3acba"
-BLUE, AMBER, ALERT = "#56b4e9", "#ffc828", "#f0955a"
+PANEL = "#22262d"
+FIELD = "#16191e"
+RAISED = "#363c47"
+INK = "#eceff3"
+FAINT = "#a3acba"
+BLUE = "#56b4e9"
+AMBER = "#ffc828"
+ALERT = "#f0955a"
 STYLE = f"""
 QPushButton {{ background: {RAISED}; border: 1px solid {RAISED}; border-radius: 4px; padding: 4px 7px; }}
 QPushButton:hover {{ border-color: {FAINT}; }}
@@ -53,7 +59,8 @@ QTabBar::tab:selected {{ color: {INK}; border-color: {BLUE}; }}
 
 def apply_style(application: QApplication) -> None:
     application.setStyle("Fusion")
-    palette, role = QPalette(QColor(RAISED), QColor(PANEL)), QPalette.ColorRole
+    palette = QPalette(QColor(RAISED), QColor(PANEL))
+    role = QPalette.ColorRole
     for part, colour in {
         role.Base: FIELD,
         role.Highlight: "#1f4d68",

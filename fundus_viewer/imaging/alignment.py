@@ -24,12 +24,14 @@ def align(reference: VesselMap, visit: VesselMap) -> Alignment:
     Guesses are tried from cheap to dear. Each is refined by tracking landmarks and judged by the
     correlation of the vessel maps, since a count of matches cannot tell two eyes apart.
     """
-    best, best_score = None, 0.0
+    best = None
+    best_score = 0.0
     for guess in _guesses(reference, visit):
         transform = _refine(reference, visit, guess)
         score = 0.0 if transform is None else _correlation(reference, visit, transform)
         if score > best_score:
-            best, best_score = transform, score
+            best = transform
+            best_score = score
         if best_score >= WELL_ALIGNED:
             break
     if best is None or best_score < ALIGNED:
@@ -48,7 +50,8 @@ def from_landmarks(in_reference: Sequence[Point], in_visit: Sequence[Point]) -> 
 def _guesses(reference: VesselMap, visit: VesselMap) -> Iterator[Affine]:
     yield _best_shift(reference, visit, turns=(0,))
     yield _best_shift(reference, visit, turns=(-12, -8, -4, 4, 8, 12))
-    (points, descriptors), (others, other_descriptors) = reference.features, visit.features
+    (points, descriptors) = reference.features
+    (others, other_descriptors) = visit.features
     if descriptors is None or other_descriptors is None or len(others) < 2:
         return
     pairs = cv2.BFMatcher().knnMatch(descriptors, other_descriptors, 2)
@@ -66,13 +69,15 @@ def _similarity(points: Array, others: Array, tolerance: float) -> Affine | None
 
 def _best_shift(reference: VesselMap, visit: VesselMap, turns: Sequence[float]) -> Affine:
     """By cross-correlation at a third of the size."""
-    enlarge, canvas = np.diag([3.0, 3.0, 1.0]), (192, 192)
+    enlarge = np.diag([3.0, 3.0, 1.0])
+    canvas = (192, 192)
 
     def spectrum(vessels: VesselMap, transform: Affine) -> Array:
         smooth = blur(vessels.strength.astype(np.float32), 2)
         return np.fft.rfft2(sample((smooth - blur(smooth, 12)) * vessels.inside, transform @ enlarge, canvas))
 
-    fixed, candidates = spectrum(reference, np.eye(3)).conj(), []
+    fixed = spectrum(reference, np.eye(3)).conj()
+    candidates = []
     rows, columns = visit.strength.shape
     for angle in turns:
         turn = np.vstack([cv2.getRotationMatrix2D((columns / 2, rows / 2), angle, 1), (0, 0, 1)])
@@ -97,7 +102,8 @@ def _refine(reference: VesselMap, visit: VesselMap, transform: Affine) -> Affine
         tracked, found, _ = cv2.calcOpticalFlowPyrLK(
             reference.strength, moved, points, points.copy(), winSize=(21, 21), maxLevel=levels
         )
-        points, tracked = points[found.ravel() > 0, 0], tracked[found.ravel() > 0, 0]
+        points = points[found.ravel() > 0, 0]
+        tracked = tracked[found.ravel() > 0, 0]
         step = _robust_affine(points, tracked, tolerance) if len(points) >= 12 else None
         if step is None or not _plausible(transform := transform @ step):
             return None

@@ -10,7 +10,8 @@ from fundus_viewer.imaging.basics import eight_bit, resize, sample_mask
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.study.terms import Modality
 
-AMBER_RGB, BLUE_RGB = (255, 200, 40), (60, 190, 255)
+AMBER_RGB = (255, 200, 40)
+BLUE_RGB = (60, 190, 255)
 """They stay apart for colour-blind readers."""
 
 

@@ -41,7 +41,8 @@ def map_vessels(pixels: Pixels, field: Field) -> VesselMap:
     inside = erode(field.inside(shape), 4)
     view = unit_range(field.view(grey(pixels), shape))
     log = np.log(view + 0.1 * float(view.mean()) + 1e-3)
-    fine, coarse = _valleys(log, 1.2), _valleys(log, 2.4)
+    fine = _valleys(log, 1.2)
+    coarse = _valleys(log, 2.4)
     both = (fine + coarse) * inside
     typical = blur_within(both, inside, 24)
     strength = np.tanh(both / (2 * typical + 2 * float(both.mean()) + 1e-6))
@@ -55,5 +56,6 @@ def _valleys(image: Array, sigma: float) -> Array:
     smooth = blur(image, sigma)
     xx, yy, xy = (cv2.Sobel(smooth, -1, dx, dy, scale=sigma**2 / 4) for dx, dy in ((2, 0), (0, 2), (1, 1)))
     slope = cv2.magnitude(*(cv2.Sobel(smooth, -1, dx, 1 - dx, scale=sigma / 8) for dx in (0, 1)))
-    middle, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
+    middle = (xx + yy) / 2
+    spread = cv2.magnitude((xx - yy) / 2, xy)
     return np.asarray(np.maximum(middle + spread - np.abs(middle - spread) * 0.5 - 0.6 * slope, 0))

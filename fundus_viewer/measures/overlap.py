@@ -22,7 +22,9 @@ class Overlap(NamedTuple):
 def overlap(outline: Mask, truth: Mask, unsure: Mask | None = None) -> Overlap:
     total = truth.size
     if unsure is not None:
-        outline, truth, total = outline & ~unsure, truth & ~unsure, total - int(np.count_nonzero(unsure))
+        outline = outline & ~unsure
+        truth = truth & ~unsure
+        total = total - int(np.count_nonzero(unsure))
     hit, marked, true = (int(np.count_nonzero(mask)) for mask in (outline & truth, outline, truth))
     rejected = total - marked - true + hit
 

@@ -18,9 +18,17 @@ from matplotlib.lines import Line2D
 
 from fundus_viewer.reports.words import DISCLAIMER
 
-WIDTH, HEIGHT, MARGIN = 210.0, 297.0, 16.0
-RIGHT, BOTTOM, LINE = WIDTH - MARGIN, HEIGHT - 20, 4.6
-INK, FAINT, RULE, BLUE, ALERT = "#1c2430", "#5d6877", "#d3d8df", "#0072b2", "#c24e00"
+WIDTH = 210.0
+HEIGHT = 297.0
+MARGIN = 16.0
+RIGHT = WIDTH - MARGIN
+BOTTOM = HEIGHT - 20
+LINE = 4.6
+INK = "#1c2430"
+FAINT = "#5d6877"
+RULE = "#d3d8df"
+BLUE = "#0072b2"
+ALERT = "#c24e00"
 USUAL_FONT = "DejaVu Sans"
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -65,7 +73,10 @@ class Document:
 
     def __init__(self) -> None:
         self.pages: list[Figure] = []
-        self.title, self.subtitle, self.draft, self.y = "", "", False, 0.0
+        self.title = ""
+        self.subtitle = ""
+        self.draft = False
+        self.y = 0.0
 
     def new_page(self) -> None:
         self.pages.append(Figure(figsize=(WIDTH / 25.4, HEIGHT / 25.4)))

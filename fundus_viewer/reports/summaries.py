@@ -14,7 +14,8 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0
 def cohort_summary(eyes: int, rates: Sequence[float], first: Sequence[tuple[str, str]]) -> bytes:
     """`first` names the eyes that need a look, with the reasons."""
     with document() as pdf:
-        pdf.title, pdf.subtitle = ("Cohort summary", f"{eyes:,} series, {len(rates):,} of them with a growth rate")
+        pdf.title = "Cohort summary"
+        pdf.subtitle = f"{eyes:,} series, {len(rates):,} of them with a growth rate"
         pdf.new_page()
         if rates:
             axes = pdf.axes(MARGIN + 12, pdf.y, RIGHT - MARGIN - 12, 55)
@@ -38,7 +39,8 @@ def comparison(
 ) -> bytes:
     """`curves` holds each method's false and true positive rates."""
     with document() as pdf:
-        pdf.title, pdf.subtitle = "Comparison of methods", subtitle
+        pdf.title = "Comparison of methods"
+        pdf.subtitle = subtitle
         pdf.new_page()
         pdf.table(["Method", "F1", "Precision", "Recall", "Seconds an image"], (55, 30, 30, 30, 30), overall)
         pdf.heading("ROC over the pixels of all test images", room=115)

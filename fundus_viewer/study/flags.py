@@ -11,7 +11,8 @@ class Flag(StrEnum):
 
     def __new__(cls, value: str, text: str = "") -> "Flag":
         flag = str.__new__(cls, value)
-        flag._value_, flag.text = value, text
+        flag._value_ = value
+        flag.text = text
         return flag
 
     PATIENT_FROM_FOLDER = "patient-from-folder", "The patient is named after the folder."

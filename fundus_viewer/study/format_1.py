@@ -129,7 +129,8 @@ class _Migration:
             if table in ("series", "visits"):
                 fields = {name: value for name, value in json.loads(before).items() if name not in NAMING_FIELDS}
             elif subject == "protocol" or subject.startswith(("model/", "mapping/")):
-                table, number = "settings", 1
+                table = "settings"
+                number = 1
                 fields = {subject: json.loads(before)}
             else:
                 continue

@@ -76,13 +76,15 @@ def class_rgb(number: int) -> tuple[int, int, int]:
 
 class Display:
     def __init__(self, canvas: Canvas, session: Session) -> None:
-        self.canvas, self.session = canvas, session
+        self.canvas = canvas
+        self.session = session
         self.layers = {Layer.OUTLINE, Layer.CLASSES, Layer.LANDMARKS}
         self.hidden = False
         """All that lies over the image, while the key is held."""
         self.since = 0
         """The visit that new atrophy, flicker and side by side compare with."""
-        self.brightness, self.contrast = 0.0, 1.0
+        self.brightness = 0.0
+        self.contrast = 1.0
         self.preview: Mask | None = None
         """An outline to show instead of the stored one."""
         self.disc_draft: Mask | None = None
@@ -128,7 +130,8 @@ class Display:
 
     def _limits(self, loaded: Loaded) -> tuple[float, float]:
         """Contrast turns about the image's usual level, so that the retina stays as bright as it was."""
-        (low, high), usual = loaded.limits, float(np.median(loaded.scan.pixels[::16, ::16]))
+        (low, high) = loaded.limits
+        usual = float(np.median(loaded.scan.pixels[::16, ::16]))
         shift = self.brightness * (high - low)
         return usual + (low - usual - shift) / self.contrast, usual + (high - usual - shift) / self.contrast
 

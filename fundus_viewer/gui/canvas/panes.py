@@ -42,19 +42,20 @@ class Pane(QWidget):
     def show_scan(self, scan: Scan, outlines: Sequence[Mask] = (), like: Scan | None = None) -> None:
         """The lesion's outline, and perhaps a second. With `like`, an aligned scan is laid over that one's field."""
         view = thumbnail(scan, min(max(scan.field.shape), LARGEST))
-        self._image, self._view_to_file = (
-            pixmap(view),
-            scan.field.to_file(view.shape) @ [[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]],
-        )
+        self._image = pixmap(view)
+        self._view_to_file = scan.field.to_file(view.shape) @ [[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]]
         self._lines = [
             (QPolygonF([QPointF(*p) for p in line.tolist()]), colour)
             for mask, colour in reversed(list(zip(outlines, outline_colours(scan.modality), strict=False)))
             for line in borders(mask)
         ]
-        home, onto = scan, np.eye(3)
+        home = scan
+        onto = np.eye(3)
         if like and like.transform is not None and scan.transform is not None:
-            home, onto = like, like.transform @ np.linalg.inv(scan.transform)
-        (x, y), side = home.field.centre, max(home.field.shape)
+            home = like
+            onto = like.transform @ np.linalg.inv(scan.transform)
+        (x, y) = home.field.centre
+        side = max(home.field.shape)
         self._to_lens = np.array([[1, 0, -x], [0, 1, -y], [0, 0, side]]) / side @ onto
         self.update()
 
@@ -86,17 +87,20 @@ class Pane(QWidget):
                 painter.drawText(place + QPointF(9, -6), str(number))
 
     def _look(self, centre: Array, span: float) -> None:
-        self._lens.centre, self._lens.span = centre, span
+        self._lens.centre = centre
+        self._lens.span = span
         for pane in self._lens.panes:
             pane.update()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        lens, offset = (self._lens, np.array((event.position() - QPointF(self.rect().center())).toTuple()) / self._zoom)
+        lens = self._lens
+        offset = np.array((event.position() - QPointF(self.rect().center())).toTuple()) / self._zoom
         span = float(np.clip(lens.span * 0.85 ** (event.angleDelta().y() / 120), 0.03, 2))
         self._look(lens.centre + offset * (1 - span / lens.span), span)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed, self._centre = event.position(), self._lens.centre
+        self._pressed = event.position()
+        self._centre = self._lens.centre
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._look(self._centre - np.array((event.position() - self._pressed).toTuple()) / self._zoom, self._lens.span)

@@ -12,7 +12,8 @@ from fundus_viewer.gui.widgets import INK
 class ScaleBar(QWidget):
     def __init__(self, canvas: Canvas, session: Session) -> None:
         super().__init__()
-        self._canvas, self._session = canvas, session
+        self._canvas = canvas
+        self._session = session
         self.setFixedSize(120, 30)
         canvas.viewer.scene.camera.events.zoom.connect(self._zoomed)
 

@@ -107,7 +107,8 @@ class BoxTool(_Crosshair):
         self.canvas.draw(self.canvas.pen, [] if corners is None else [corners])
 
     def _dragged(self, start: Point, end: Point) -> Box:
-        corners, grip = np.array([start, end]) + 0.5, 8 / self.canvas.zoom
+        corners = np.array([start, end]) + 0.5
+        grip = 8 / self.canvas.zoom
         if self.box:
             present = np.reshape(self.box, (2, 2))
             if ((present[0] - grip < corners[0]) & (corners[0] < present[1] + grip)).all():

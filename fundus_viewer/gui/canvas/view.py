@@ -57,8 +57,11 @@ class Canvas(QObject):
         self.tool: Tool | None = None
         self.to_visit: Affine = np.eye(3)
         self.shape: tuple[int, ...] = EMPTY.shape
-        self._sheet, self._sheet_shape, self._finest = np.eye(3), self.shape, 1.0
-        self._extent, self._close_up = (np.zeros(2), np.ones(2)), False
+        self._sheet = np.eye(3)
+        self._sheet_shape = self.shape
+        self._finest = 1.0
+        self._extent = (np.zeros(2), np.ones(2))
+        self._close_up = False
         self.grey = viewer.add_image(EMPTY, name="Image", contrast_limits=(0, 255), interpolation2d="linear")
         self.colour = viewer.add_image(
             np.zeros((2, 2, 3), np.uint8), name="Photograph", rgb=True, interpolation2d="linear", visible=False
@@ -106,7 +109,8 @@ class Canvas(QObject):
 
     def cover(self, visits: Sequence[VisitResult]) -> None:
         """Make the sheet hold all these visits."""
-        corners, finest = [], []
+        corners = []
+        finest = []
         for one in visits:
             back = np.linalg.inv(_transform_of(one))
             rows, columns = one.visit.shape
@@ -126,7 +130,9 @@ class Canvas(QObject):
         shape = tuple(np.ceil((high - low)[::-1] / step).astype(int).tolist())
         changed = shape != self._sheet_shape or not np.array_equal(sheet, self._sheet)
         changed |= self._close_up != (self.zoom * step > 1.3)
-        self._sheet, self._sheet_shape, self._close_up = sheet, shape, self.zoom * step > 1.3
+        self._sheet = sheet
+        self._sheet_shape = shape
+        self._close_up = self.zoom * step > 1.3
         return changed
 
     @property
@@ -148,7 +154,8 @@ class Canvas(QObject):
         self.to_visit = _transform_of(one)
         self.shape = one.visit.shape
         layer, other = (self.grey, self.colour) if pixels.ndim == 2 else (self.colour, self.grey)
-        step, gain = max(round(self.coarseness), 1), 255 / (limits[1] - limits[0])
+        step = max(round(self.coarseness), 1)
+        gain = 255 / (limits[1] - limits[0])
         small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
         shown = cv2.addWeighted(small, gain, small, 0, -gain * limits[0], dtype=cv2.CV_8U)
         self.show(other, None)
@@ -162,10 +169,8 @@ class Canvas(QObject):
             return
         to_data = self.sheet_to_visit if to_visit is None else np.linalg.solve(to_visit, self.sheet_to_visit)
         flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if isinstance(layer, Labels) else cv2.INTER_LINEAR)
-        laid, to_world = (
-            cv2.warpAffine(data, to_data[:2], self._sheet_shape[::-1], flags=flags),
-            SWAP @ self._sheet @ SWAP,
-        )
+        laid = cv2.warpAffine(data, to_data[:2], self._sheet_shape[::-1], flags=flags)
+        to_world = SWAP @ self._sheet @ SWAP
         if not np.array_equal(layer.affine.affine_matrix, to_world):
             layer.affine = to_world
         if (layer.data.shape, layer.data.dtype) == (laid.shape, laid.dtype):
@@ -202,7 +207,8 @@ class Canvas(QObject):
     def look_at(self, centre: Point, shape: Sequence[float]) -> None:
         """Fit so many rows and columns of the visit, around a point of it."""
         back = np.linalg.inv(self.to_visit)
-        camera, size = self.viewer.scene.camera, abs(np.linalg.det(back)) ** 0.5
+        camera = self.viewer.scene.camera
+        size = abs(np.linalg.det(back)) ** 0.5
         camera.center = move(back, centre)[::-1]
         camera.zoom = 0.97 * min(self.surface.height() / shape[0], self.surface.width() / shape[1]) / size
 
@@ -215,7 +221,8 @@ class Canvas(QObject):
         )
 
     def _on_zoom(self) -> None:
-        self.guides.edge_width, self.pen.edge_width = 1.2 / self.zoom, 1.8 / self.zoom
+        self.guides.edge_width = 1.2 / self.zoom
+        self.pen.edge_width = 1.8 / self.zoom
         self.use(self.tool)
         if self._lay_sheet():
             self.relaid.emit()
@@ -227,12 +234,11 @@ class Canvas(QObject):
         self.surface.setCursor(tool.cursor() if tool else Qt.CursorShape.OpenHandCursor)
 
     def _on_drag(self, _: ViewerModel, event: Any) -> Iterator[None]:
-        tool, camera = self.tool if event.button == 1 else None, self.viewer.scene.camera
-        points, start, centre = (
-            [move(self.to_visit, event.position[::-1])],
-            np.array(event.pos),
-            np.array(camera.center[-2:]),
-        )
+        tool = self.tool if event.button == 1 else None
+        camera = self.viewer.scene.camera
+        points = [move(self.to_visit, event.position[::-1])]
+        start = np.array(event.pos)
+        centre = np.array(camera.center[-2:])
         panned = False
         if tool and not tool.pans:
             tool.drag(points)

@@ -77,7 +77,8 @@ def patient_view(parent: QWidget, session: Session) -> None:
         gaps = [abs((one.visit.date - day).days) if one.visit.date and day else 10**6 for one in result.visits]
         return gaps.index(min(gaps))
 
-    cells, choosers = [], []
+    cells = []
+    choosers = []
     for result in results:
         cell, chooser = _visit_chooser(session, result, lenses[result.series.eye], nearest(result, session.visit.date))
         cell.insertWidget(

@@ -35,9 +35,11 @@ class AtrophyTab(QWidget):
         self.undo = button("Undo", session.undo, "Ctrl+Z", "Undo this visit's last change")
         self.redo = button("Redo", session.redo, "Ctrl+Shift+Z", "Redo it")
         self.copy = button("Copy previous", session.copy_previous, "V", "Start from the previous visit's outline")
-        self.area, self.about = label(role="large", wrap=False), label(role="faint")
+        self.area = label(role="large", wrap=False)
+        self.about = label(role="faint")
         self.sign = button("Sign visit", session.sign, "S", "Sign this visit and go to the next", primary=True)
-        self.rate, self.interval = label(role="large", wrap=False), label(role="faint")
+        self.rate = label(role="large", wrap=False)
+        self.interval = label(role="faint")
         self.scale = label(role="faint")
         self.curve = GrowthCurve(session)
         self.report = button("Report…", report, "Ctrl+P", "Save this eye's report as a PDF")
@@ -62,7 +64,9 @@ class AtrophyTab(QWidget):
         self._follow()
 
     def _toolbox(self, display: Display) -> Toolbox:
-        session, canvas, box = self.session, display.canvas, Toolbox(display.canvas, across=4)
+        session = self.session
+        canvas = display.canvas
+        box = Toolbox(display.canvas, across=4)
 
         def add(action: str) -> Callable[[Mask], None]:
             return lambda region: session.correct(session.outline | region, action)

@@ -14,7 +14,8 @@ CENTRE = Qt.AlignmentFlag.AlignCenter
 
 
 def _painter(widget: QWidget) -> QPainter:
-    painter, font = QPainter(widget), widget.font()
+    painter = QPainter(widget)
+    font = widget.font()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     font.setPixelSize(11)
     painter.setFont(font)
@@ -61,7 +62,8 @@ class Timeline(_VisitChart):
         self.colour_by_date = False
 
     def places(self) -> dict[int, QPointF]:
-        result, room = self.session.result, self.width() - 90
+        result = self.session.result
+        room = self.width() - 90
         dated = [one for one in result.visits if one.visit.date] or result.visits
         gap = min(18, room / len(result.visits))
         spread = room - gap * (len(result.visits) - len(dated))
@@ -73,8 +75,10 @@ class Timeline(_VisitChart):
         return {n: QPointF(45 + (x if len(xs) > 1 else room / 2), 26) for n, x in enumerate(xs)}
 
     def paintEvent(self, _: QPaintEvent) -> None:
-        session, places = self.session, self.places()
-        radius, joined = min(7.0, self.width() / len(places) / 3), session.result.joined
+        session = self.session
+        places = self.places()
+        radius = min(7.0, self.width() / len(places) / 3)
+        joined = session.result.joined
         onset = (
             dict(zip((one.visit.id for one in joined), date_colours(session.result.timeline(joined)), strict=True))
             if joined and self.colour_by_date
@@ -83,9 +87,11 @@ class Timeline(_VisitChart):
         with _painter(self) as painter:
             painter.setPen(QPen(QColor(RAISED), 2))
             painter.drawLine(places[0], places[len(places) - 1])
-            here, free = places[session.index].x(), -1.0
+            here = places[session.index].x()
+            free = -1.0
             for n, one in enumerate(session.result.visits):
-                place, current = places[n], n == session.index
+                place = places[n]
+                current = n == session.index
                 colour = (
                     QColor.fromRgbF(*onset[one.visit.id])
                     if one.visit.id in onset
@@ -135,7 +141,8 @@ class GrowthCurve(_VisitChart):
         places = self.places()
         if not places:
             return
-        points, (first, last, top) = result.curve(), self._range
+        points = result.curve()
+        (first, last, top) = self._range
         with _painter(self) as painter:
             painter.setOpacity(0.35 if self.session.renewing else 1)
             painter.setPen(QColor(RAISED))
@@ -144,7 +151,8 @@ class GrowthCurve(_VisitChart):
                     QPointF(0, self._place(0, level).y()), QPointF(self.width(), self._place(0, level).y())
                 )
             if result.dated and (treatment := result.treatment):
-                start, stop = (treatment.start.toordinal(), treatment.stop.toordinal() if treatment.stop else last)
+                start = treatment.start.toordinal()
+                stop = treatment.stop.toordinal() if treatment.stop else last
                 painter.fillRect(
                     QRectF(self._place(start, top), self._place(max(stop, start), 0)), QColor(255, 255, 255, 18)
                 )
@@ -183,7 +191,8 @@ class LossCurve(QWidget):
     def paintEvent(self, _: QPaintEvent) -> None:
         with _painter(self) as painter:
             _write(painter, self.width(), 8, "error while learning")
-            top, step = max(self.losses, default=0) or 1, self.width() / max(len(self.losses), 100)
+            top = max(self.losses, default=0) or 1
+            step = self.width() / max(len(self.losses), 100)
             painter.setPen(QPen(QColor(BLUE), 1.5))
             painter.drawPolyline(
                 QPolygonF([QPointF(n * step, 2 + (1 - loss / top) * 66) for n, loss in enumerate(self.losses)])

@@ -47,10 +47,17 @@ def _disc_methods(chosen: str) -> QComboBox:
 class DiscTab(QWidget):
     def __init__(self, display: Display, runner: Runner, tell: Callable[[str], None]) -> None:
         super().__init__()
-        self.display, self.session, self._runner, self._tell = display, display.session, runner, tell
-        self._prompts, self._drawn, self._visit = Prompts(), False, 0
-        canvas, self.tools = display.canvas, Toolbox(display.canvas, across=4)
-        self._box_tool, width = tools.BoxTool(canvas, self._set_box), self.tools.width_slider.value
+        self.display = display
+        self.session = display.session
+        self._runner = runner
+        self._tell = tell
+        self._prompts = Prompts()
+        self._drawn = False
+        self._visit = 0
+        canvas = display.canvas
+        self.tools = Toolbox(display.canvas, across=4)
+        self._box_tool = tools.BoxTool(canvas, self._set_box)
+        width = self.tools.width_slider.value
         self.tools.add("Box", "B", "Drag a box around the disc; drag it or its edges to adjust it", self._box_tool)
         self.tools.add(
             "Keep", "K", "Stroke what is disc", tools.Brush(canvas, width, Ink.BORDER, lambda s: self._stroke(s, True))
@@ -62,11 +69,9 @@ class DiscTab(QWidget):
             tools.Brush(canvas, width, Ink.ERASED, lambda s: self._stroke(s, False)),
         )
         self.tools.add("Draw", "L", "Draw the disc's exact outline", tools.Lasso(canvas, self._draw))
-        self.counter, self.state, self._bar = (
-            label(role="large"),
-            label(role="faint"),
-            with_properties(QProgressBar(), textVisible=False, maximumHeight=6),
-        )
+        self.counter = label(role="large")
+        self.state = label(role="faint")
+        self._bar = with_properties(QProgressBar(), textVisible=False, maximumHeight=6)
         self.accept = button(
             "Accept", lambda: self._store(exact=False), "A", "Accept the outline and go to the next image", primary=True
         )
@@ -116,7 +121,10 @@ class DiscTab(QWidget):
             self._clear()
 
     def _clear(self, box: Box | None = None) -> None:
-        self._prompts, self._drawn, self.display.disc_draft, self._box_tool.box = (Prompts(box=box), False, None, box)
+        self._prompts = Prompts(box=box)
+        self._drawn = False
+        self.display.disc_draft = None
+        self._box_tool.box = box
         self._box_tool.show(box)
         self._visit = 0
 
@@ -166,7 +174,8 @@ class DiscTab(QWidget):
         self.finder.setCurrentIndex(self.finder.findData(self.session.study.settings.disc_method or DISC_METHOD))
 
     def _draft(self, outline: Mask, drawn: bool) -> None:
-        self.display.disc_draft, self._drawn = outline, drawn
+        self.display.disc_draft = outline
+        self._drawn = drawn
         self._follow()
         self.display.refresh()
 
@@ -174,7 +183,8 @@ class DiscTab(QWidget):
         name = self.box_method.currentData()
         model = models.in_use(self.session.study, name)
         outline, _ = disc_labels.outline_disc(self.session.scan, prompts, model=model, name=name)
-        self._prompts, self._box_tool.box = prompts, prompts.box
+        self._prompts = prompts
+        self._box_tool.box = prompts.box
         self._draft(outline, drawn=False)
 
     def _set_box(self, box: Box) -> None:
@@ -193,7 +203,8 @@ class DiscTab(QWidget):
         )
 
     def _draw(self, outline: Mask) -> None:
-        self._prompts, self._box_tool.box = Prompts(), None
+        self._prompts = Prompts()
+        self._box_tool.box = None
         self._draft(outline, drawn=True)
 
     def _store(self, exact: bool) -> None:

@@ -23,12 +23,14 @@ TIPS = {
 class LayerPanel(QWidget):
     def __init__(self, display: Display, changed: Callable[[], None]) -> None:
         super().__init__()
-        self.display, self._changed = display, changed
+        self.display = display
+        self._changed = changed
         self.boxes = {layer: self._box(layer) for layer in Layer}
         self.since = QComboBox()
         self.since.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.since.activated.connect(self._adjust)
-        self.brightness, self.contrast = self._slider(), self._slider()
+        self.brightness = self._slider()
+        self.contrast = self._slider()
         sliders = QFormLayout()
         sliders.addRow(label("Brightness", wrap=False), self.brightness)
         sliders.addRow(label("Contrast", wrap=False), self.contrast)
@@ -56,7 +58,8 @@ class LayerPanel(QWidget):
         display = self.display
         display.layers = {layer for layer, box in self.boxes.items() if box.isChecked()}
         display.since = self.since.currentIndex()
-        display.brightness, display.contrast = (self.brightness.value() / 110, 2 ** (self.contrast.value() / 25))
+        display.brightness = self.brightness.value() / 110
+        display.contrast = 2 ** (self.contrast.value() / 25)
         self._changed()
 
     def _follow(self) -> None:

@@ -26,10 +26,8 @@ class Runner(QWidget):
         self.upkeep = False
         """Whether the present work, or the last, was not asked for."""
         self._waiting: list[Callable[[], None]] = []
-        self._stage, self._bar = (
-            label(wrap=False),
-            with_properties(QProgressBar(), maximum=1000, textVisible=False, maximumHeight=8),
-        )
+        self._stage = label(wrap=False)
+        self._bar = with_properties(QProgressBar(), maximum=1000, textVisible=False, maximumHeight=8)
         self.cancel_button = button("Cancel", self.cancel)
         self.setLayout(row(self._stage, self._bar, self.cancel_button))
         self._timer = QTimer(self, interval=40)
@@ -53,7 +51,9 @@ class Runner(QWidget):
         call = (in_study, study.folder, study.reader, function) if study else (function, None)
 
         def begin() -> None:
-            self.job, self._done, self.upkeep = Job(*call, *arguments, losses=losses), done, upkeep
+            self.job = Job(*call, *arguments, losses=losses)
+            self._done = done
+            self.upkeep = upkeep
             self._show(0, "Starting")
             self.show()
             self._timer.start()

@@ -11,8 +11,10 @@ from fundus_viewer.gui.widgets import bind_key, button, column, label, row, with
 class Toolbox(QWidget):
     def __init__(self, canvas: Canvas, across: int) -> None:
         super().__init__()
-        self._canvas, self._across = canvas, across
-        self._group, self._grid = QButtonGroup(self), QGridLayout()
+        self._canvas = canvas
+        self._across = across
+        self._group = QButtonGroup(self)
+        self._grid = QGridLayout()
         self._tools: dict[str, Tool] = {}
         self.buttons: dict[str, QPushButton] = {}
         self.width_slider = with_properties(

@@ -36,14 +36,17 @@ class TrainTab(QWidget):
         self._tell = tell
         self._trained: train.Trained | None = None
         self._versions: list[Model | None] = []
-        self.methods, self.versions = QComboBox(), with_properties(QListWidget(), wordWrap=True)
+        self.methods = QComboBox()
+        self.versions = with_properties(QListWidget(), wordWrap=True)
         for method in (method for method in installed().methods.values() if method.learns):
             self.methods.addItem(method.title, method.name)
         self.versions.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.material, self.where = label(), label(role="faint")
+        self.material = label()
+        self.where = label(role="faint")
         self.tune = button("Learn from my corrections", self._fine_tune, primary=True)
         self.from_images = button("Train on the whole study", self._train_on_study, tip="It needs no corrections")
-        self.runner, self.curve = Runner(), LossCurve()
+        self.runner = Runner()
+        self.curve = LossCurve()
         self.review = button("See the new model…", self._review, primary=True)
         self.use = button("Use this model", self._use_selected)
         self.roll_back = button("Roll back", self._roll_back, tip="Go back to the model that this one learned from")
@@ -88,11 +91,11 @@ class TrainTab(QWidget):
     def _follow(self) -> None:
         if not self.isVisible():
             return
-        study, method, idle = self.session.study, self.method, not self.runner.busy
-        taught, present = (
-            dataset.in_study(study, method.target),
-            train.present_model(study, method, self.session.series.id),
-        )
+        study = self.session.study
+        method = self.method
+        idle = not self.runner.busy
+        taught = dataset.in_study(study, method.target)
+        present = train.present_model(study, method, self.session.series.id)
         self.material.setText(f"To learn from: {dataset.in_words(taught, method.target)}.")
         minutes = max(round(study.notes.training_seconds.get(method.name, USUAL_SECONDS) / 60), 1)
         place = f" on {self._device.result()}" if self._device.done() else ""
@@ -117,7 +120,8 @@ class TrainTab(QWidget):
             self.versions.addItem(_describe(model, model is shipped, bool(present and present.hash == model.hash)))
 
     def _start(self, function: Callable[..., train.Trained], *arguments: Any) -> None:
-        began, name = time.monotonic(), self.method.name
+        began = time.monotonic()
+        name = self.method.name
 
         def done(trained: train.Trained) -> None:
             study = self.session.study
@@ -140,7 +144,9 @@ class TrainTab(QWidget):
 
     def _review(self) -> None:
         assert self._trained is not None
-        model, verdict, dialog = self._trained.model, self._trained.verdict, Dialog(self, "The new model")
+        model = self._trained.model
+        verdict = self._trained.verdict
+        dialog = Dialog(self, "The new model")
 
         def decide(adopt: bool) -> None:
             if adopt:

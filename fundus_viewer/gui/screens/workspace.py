@@ -131,7 +131,12 @@ class Workspace(QWidget):
         text = label(question.text)
         text.setMinimumWidth(420)
         dialog = Dialog(self, question.title)
-        QTimer.singleShot(0, dialog, lambda: dialog.present(text, confirm=question.proceed, verb=question.verb))
+
+        def present() -> None:
+            dialog.present(text, confirm=question.proceed, verb=question.verb)
+            dialog.ok.setDefault(False)  # a stray Enter must not answer it
+
+        QTimer.singleShot(0, dialog, present)
 
     # Comparing
 

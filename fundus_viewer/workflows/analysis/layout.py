@@ -65,7 +65,8 @@ def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
     links = link(findings, fixed) if fixed else link_best(findings, _candidates(findings, doubts, barred))
     scaled = _scaled(findings, links)
     if sealed:
-        scale, stated_by = sealed.scale, sealed.scale_from
+        scale = sealed.scale
+        stated_by = sealed.scale_from
         conflicts = conflicts_with(scale, scaled)
     else:
         scale, stated_by, conflicts = check_scales(scaled)
