@@ -109,6 +109,16 @@ def test_nothing_was_done_changes_nothing(analyse, tmp_path):
     assert all_bytes(analyse.out) == before
 
 
+def test_a_method_that_fails_everywhere_leaves_the_results_and_the_method_as_they_were(strangers, analyse, tmp_path):
+    folder = plain.write_eye(tmp_path / "in", (0, 1))
+    analyse(folder)
+    before = rows(analyse.out / "measurements.csv"), all_bytes(analyse.out / "masks")
+    assert "faulty failed" in analyse(folder, "--method", "faulty", status=2)
+    assert (rows(analyse.out / "measurements.csv"), all_bytes(analyse.out / "masks")) == before
+    with Study(analyse.out / "study") as study:
+        assert renew.is_up_to_date(study, 1)
+
+
 def test_an_image_that_leaves_the_input_comes_back_with_its_decisions(analyse, tmp_path):
     folder = plain.write_eye(tmp_path / "in")
     analyse(folder)

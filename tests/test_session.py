@@ -135,6 +135,16 @@ def test_a_look_changes_nothing_until_its_classes_are_mapped(session):
     assert Flag.MAPPING_UNCONFIRMED not in session.result.flags
 
 
+def test_a_second_look_leaves_an_adopted_one_in_place(session):
+    session.look_at(choosing.look(session.study, session.series, "chan-vese", {}))
+    session.adopt_look()
+    adopted = session.result
+    session.look_at(choosing.look(session.study, session.series, "atrophy-net", {}))
+    session.look_at(choosing.look(session.study, session.series, "gabor-kmeans", {}))
+    session.reload()
+    assert (session.result, session.current.run.method) == (adopted, "chan-vese")
+
+
 def test_deleting_asks_and_the_last_image_empties_the_session(session):
     emptied = []
     session.emptied.connect(lambda: emptied.append(True))

@@ -211,9 +211,9 @@ def test_two_visits_that_contradict_each_other_both_lose_their_millimetres(spoil
     assert withheld(visits) == dict.fromkeys((0, 1), Flag.SCALE_CONFLICT)
 
 
-@pytest.mark.parametrize("um_per_px", [5, 200])
+@pytest.mark.parametrize("um_per_px", [1.146, 114.6])
 def test_no_retina_is_that_wide_or_that_narrow(um_per_px, spoilt):
-    _, visits = spoilt((0,), um_per_px={0: um_per_px})
+    _, visits = spoilt((0,), {0: picture(3, size=768)}, um_per_px={0: um_per_px})
     assert withheld(visits) == {0: Flag.SCALE_CONFLICT}
 
 
@@ -339,6 +339,12 @@ def test_no_rate_spans_two_smallest_foci(spoilt, study):
 def test_involved_and_spared_are_said_only_where_the_foveas_error_allows(x, error, involved):
     frame = Frame(scale=Scale.square(40), fovea=Fovea(point=(x, 50), error_px=error, source=FoveaSource.ESTIMATED))
     assert measure_lesion(circle((100, 100), 50, 50, 20), frame, None).fovea_involved is involved
+
+
+@pytest.mark.parametrize(("error_px", "given"), [(12, True), (13, False)])
+def test_the_etdrs_fields_need_a_fovea_within_the_central_one(error_px, given):
+    frame = Frame(scale=Scale.square(40), fovea=Fovea(point=(50, 50), error_px=error_px, source=FoveaSource.ESTIMATED))
+    assert (measure_lesion(circle((100, 100), 50, 50, 20), frame, "OD").etdrs_mm2 is not None) is given
 
 
 def test_the_fovea_and_its_error_reach_the_table(analyse, tmp_path):

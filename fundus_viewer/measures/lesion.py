@@ -55,7 +55,8 @@ def measure_lesion(lesion: Mask, frame: Frame, eye: Eye | None) -> LesionMeasure
     squared = dx * dx + dy * dy
     outside_by = max(float(np.sqrt(squared.min())) - step / 2, step / 2)
     distance = 0.0 if _covers(lesion, frame.fovea.point) else outside_by
-    fields = tuple((_etdrs_counts(dx, dy, squared, eye) * area / len(rows)).tolist()) if eye else None
+    placed_well = (frame.fovea_error_mm or 0) <= ETDRS_RADII_MM[0]  # else the centre itself may lie in another field
+    fields = tuple((_etdrs_counts(dx, dy, squared, eye) * area / len(rows)).tolist()) if eye and placed_well else None
     return replace(measures, fovea_mm=distance, etdrs_mm2=fields)
 
 

@@ -22,6 +22,9 @@ NARROWEST_MM = 2.0
 WIDEST_MM = 25.0
 """What an image's width can be: 15° is 4.4 mm, and 60°, beyond which there is no single scale, is 18."""
 
+WHOLE_IMAGE_PX = 512
+"""A narrower image may be a cut-out, of any width."""
+
 
 class ScaledVisit(NamedTuple):
     visit: Visit
@@ -98,7 +101,8 @@ def _contradicts_itself(one: ScaledVisit) -> bool:
     """By its width, its mark or its header. A reader who has given the scale overrules the last two."""
     visit = one.visit
     assert visit.scale is not None
-    if not NARROWEST_MM <= visit.scale.mean * one.width_px / 1000 <= WIDEST_MM:
+    width_mm = visit.scale.mean * one.width_px / 1000
+    if width_mm > WIDEST_MM or (width_mm < NARROWEST_MM and one.width_px >= WHOLE_IMAGE_PX):
         return True
     if "scale" in visit.corrected:
         return False

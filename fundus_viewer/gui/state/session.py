@@ -73,6 +73,7 @@ class Session:
         self.index = 0
         self._background = ThreadPoolExecutor(1)
         self._renewal: Future[bool] | None = None
+        self.changed_everywhere.connect(self.listed.emit)
         last = study.find_visit(study.notes.place)
         self._enter(last.series if last else study.all_series()[0].id, last and last.id)
 
@@ -141,8 +142,11 @@ class Session:
         """Read the series again, and follow the visit if it has moved to another."""
         visit = self.study.find_visit(self.visit.id)
         if visit and visit.series == self.series.id:
+            before = self.result
             self._read(visit.series, visit.id)
             self._read_look(self.look.run if self.look else None)
+            if (before.patient, len(before.visits)) != (self.result.patient, len(self.result.visits)):
+                self.listed.emit()
             self.measured.emit()
             return
         everything = [series.id for series in self.study.all_series()]
@@ -188,7 +192,6 @@ class Session:
         """Call `action(study, shown visit, *arguments)`, and bring the results up to date at once."""
         shown = self.current
         self._attempt(lambda: action(self.study, shown, *arguments), self._renew_now, then)
-        self.listed.emit()
 
     def _attempt(
         self, change: Callable[[], Any], follow: Callable[[], None], then: Callable[[], None] | None = None
@@ -213,7 +216,6 @@ class Session:
             before = changes.last_change(self.study)
             with self.study.reopening():
                 retry()
-            self.listed.emit()
             if changes.last_change(self.study) != before:
                 self.reopened.emit(f"That reopened {refusal.visits}.")
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fundus_viewer.errors import UserError, explain
 from fundus_viewer.execution import cluster
+from fundus_viewer.importing.folders import Problem
 from fundus_viewer.learning.model import Model
 from fundus_viewer.methods.registry import parameters_of
 from fundus_viewer.progress import Progress, part, silent
@@ -59,17 +60,26 @@ def analyse(source: Path, out: Path, options: Options, progress: Progress = sile
         if everything and not (in_place or imported.added or imported.known):
             return Exported(0, [], imported.problems, imported.skipped)  # the earlier results stay as they are
 
-        export = Export(study, output, options.reports)
         clicks, problems = hints.read(study, options.hints, imported.problems)
         if everything:
             _apply_options(study, everything, options, in_place, part(progress, 0.1, 0.3))
-        sends = bool(options.scheduler)
-        for done, (series, failure) in enumerate(_renewed(study, everything, spread, sends), 1):
+        export = Export(study, output, options.reports)
+        failures = {}
+        for done, (series, failure) in enumerate(_renewed(study, everything, spread, bool(options.scheduler)), 1):
             if failure is None:
                 problems += hints.follow(study, series, clicks)
-            export.add(series, failure)
+                export.add(series)
+            else:
+                failures[series.id] = failure
             progress(0.3 + 0.7 * done / len(everything), f"Analysed {done:,} of {len(everything):,} series")
-        return export.finish(imported.problems + problems, imported.skipped)
+        problems = imported.problems + problems
+        if everything and len(failures) == len(everything) and output.holds_results:
+            choosing.restore(study, everything)
+            problems += [Problem(visit.file, failures[visit.series]) for visit in study.all_visits()]
+            return Exported(0, [], problems, imported.skipped)  # likewise
+        for series in (series for series in everything if series.id in failures):
+            export.add(series, failures[series.id])
+        return export.finish(problems, imported.skipped)
 
 
 def _apply_options(

@@ -64,6 +64,13 @@ def adopt(study: Study, series: Sequence[Series], run: Run) -> None:
             change.update(one, adopted=None if is_default else run)
 
 
+def restore(study: Study, series: Sequence[Series]) -> None:
+    """Give series back the runs that they had in these records."""
+    with changing(study, "a method failed", undoable=False) as change:
+        for one in series:
+            change.update(one, adopted=one.adopted)
+
+
 def lock(study: Study, series: Series, **other_fields: Any) -> None:
     """Fix a series' method and model for the whole study. The model is kept, since a later release may ship another."""
     present = runs.run_for(study, series)

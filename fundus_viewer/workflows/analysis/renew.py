@@ -1,6 +1,7 @@
 """Bring a series' derived results up to date: gather from the study, compute anywhere, store what is new."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from fundus_viewer.arrays import Pixels
@@ -72,9 +73,20 @@ def renew(
             return True
         task = task_for(study, records, to_compute=True, look=look)
     complete = analyse(task if quickly else replace(task, images=study.pixels), progress).complete
-    if complete:
-        study.keep_derived(task.derived, Purpose.LOOK if look else Purpose.RESULT)
+    if complete and look:
+        _keep_look(study, records, task.derived)
+    elif complete:
+        study.keep_derived(task.derived, Purpose.RESULT)
     return complete
+
+
+def _keep_look(study: Study, records: SeriesRecords, derived: Derived) -> None:
+    """An earlier look may have been adopted since, and what the results now use must stay."""
+    with suppress(UserError):
+        present = task_for(study, records, to_compute=False)
+        analyse(present)
+        derived.used |= present.derived.used & derived.entries.keys()
+    study.keep_derived(derived, Purpose.LOOK)
 
 
 def renew_each(study: Study, series: Sequence[int], progress: Progress = silent) -> dict[int, str]:
@@ -97,5 +109,5 @@ def prepared_scans(study: Study, series: int) -> dict[int, Scan]:
     findings = Findings(records, derived, runs.disc_run_for(study), study.pixels)
     scans = findings.prepared_scans(lay_out(findings).frames, light=True)
     if derived.new:
-        study.keep_derived(derived, Purpose.LOOK)
+        _keep_look(study, records, derived)
     return scans

@@ -196,6 +196,7 @@ def _flags(state: SeriesState, result: VisitResult, doubts: tuple[Flag, ...]) ->
 def _observation(state: SeriesState, result: VisitResult) -> Observation:
     assert result.lesion and result.outline
     outline = result.outline
+    run = outline.run
     by_reader = result.reading is not None
     layout = state.analysis.layout
     placement = layout.placements[result.visit.id] if layout else None
@@ -217,5 +218,5 @@ def _observation(state: SeriesState, result: VisitResult) -> Observation:
         rank=rank,
         unsure_mm2=(result.area_mm2 or 0) * doubt / (1 - doubt),
         doubtful=Flag.DOUBTFUL in outline.flags and outline.classes is None,  # classes blend by their nature
-        definition=digest_of(outline.run, outline.min_focus_um) if outline.run else None,
+        definition=digest_of(run.method, run.parameters, run.model, outline.min_focus_um) if run else None,
     )

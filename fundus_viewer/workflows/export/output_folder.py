@@ -73,6 +73,11 @@ class Output:
         if isinstance(error, sqlite3.Error):
             raise self._unwritable(error) from error
 
+    @property
+    def holds_results(self) -> bool:
+        """Of an earlier run."""
+        return self._ledger.execute("SELECT 1 FROM files WHERE path LIKE 'masks/%'").fetchone() is not None
+
     def _refuse_foreign(self, paths: Iterable[str], own: set[str]) -> None:
         for path in paths:
             if path not in own and (self.folder / path).exists():
