@@ -7,14 +7,14 @@ from fundus_viewer.cli.window import has_display
 from tests.gui.driver import Driver
 
 
-@pytest.fixture
-def _display():
+def pytest_runtest_setup():
+    """This runs before any fixture. Qt's own would abort the whole run."""
     if not has_display():
         pytest.skip("there is no display for the window")
 
 
 @pytest.fixture
-def new_reader(_display, qtbot, tmp_path, monkeypatch):
+def new_reader(qtbot, tmp_path, monkeypatch):
     """Opens a window. A failure that its banner calls unexpected fails the test."""
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path))
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
