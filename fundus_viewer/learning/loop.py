@@ -81,7 +81,8 @@ def _step(network: nn.Module, updates: Sequence[Update], data: Tensor, mixed: bo
         with torch.autocast(data.device.type, torch.bfloat16, enabled=mixed):
             loss = update.loss(data)
         loss.backward()
-        for optimiser in update.optimisers:
-            optimiser.step()
+        with torch.autocast(data.device.type, torch.bfloat16, enabled=mixed):  # for Muon's matrix products
+            for optimiser in update.optimisers:
+                optimiser.step()
         total += loss.detach()
     return total

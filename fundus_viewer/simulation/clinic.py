@@ -26,11 +26,11 @@ LEAST_COVER = {Modality.NIR: 0.8, Modality.FAF: 0.8, Modality.CFP: 0.35}
 """The share of the canvas that a photograph must cover to be used."""
 
 LAYOUTS = {
-    random_lobules: 0.53,
+    random_lobules: 0.5,
     variants.crowded: 0.2,
     variants.small_central: 0.08,
     variants.around_the_disc: 0.08,
-    variants.at_the_edge: 0.11,
+    variants.at_the_edge: 0.14,
 }
 
 
@@ -89,7 +89,7 @@ class ClinicEye(SimulatedEye):
             tissue = _on_colours(c, tissue, self.background)
         added = lookalikes(c, self.anatomy, self.modality, self._lookalike_share)
         if self.background and self.modality is not Modality.CFP:
-            added += self.background.texture * c.between(-0.3, 1.3 if self.modality is Modality.NIR else 0.5)
+            added += self.background.texture * c.between(-0.3, 0.9 if self.modality is Modality.NIR else 0.5)
         return replace(tissue, healthy=tissue.healthy + added, atrophic=tissue.atrophic + 0.5 * added)
 
 

@@ -28,16 +28,14 @@ def lookalikes(c: Canvas, eye: Anatomy, modality: Modality, share: float) -> Arr
         if c.chance(0.12 * share):  # large soft drusen
             change += tint(c, 0.5, 1, 0.4) * c.between(0.1, 0.3) * c.spots(int(c.log_between(8, 90)), 0.17, 1.1)
     elif modality is Modality.NIR:
-        if c.chance(0.3 * share):
-            change += c.log_between(0.1, 0.45) * _sheen(c, eye)
+        if c.chance(0.2 * share):
+            change += c.log_between(0.08, 0.35) * _sheen(c, eye)
         if c.chance(0.3 * share):
             change += c.between(0.2, 0.9) * _nerve_fibres(c, eye)
         if c.chance(0.08 * share):
             change += c.between(0.15, 0.5) * _flecks(c)
         if c.chance(0.2 * share):
             change += _detachment(c) - c.between(0, 0.3) * _dome(c, c.between(0.7, 1.6), 0.15)
-        if c.chance(0.15 * share):
-            change += c.between(0.04, 0.2) * tessellation(c)
     else:
         if c.chance(0.15 * share):
             change += c.between(0.2, 0.6) * _flecks(c) - c.sometimes(0.5, 0.1, 0.4) * _flecks(c)

@@ -49,17 +49,22 @@ def varied_atrophy(c: Canvas, tissue: Tissue, lesion: Lesion, modality: Modality
     if modality is Modality.FAF and c.chance(0.4):
         change = change + _grey_parts(c, lesion) * (-level - c.between(0.25, 0.55)).clip(0)
         rim = rim + c.sometimes(0.6, 0.05, 0.3) * (1 + 0.7 * c.noise(0.13))  # trickling has a granular, bright margin
+    if modality is Modality.NIR and c.chance(0.35):  # a dim lesion that shows chiefly by the choroid's broad bands
+        bands = np.tanh(c.streaks(c.between(0.08, 0.22), c.between(1.2, 4))) * c.patches(c.between(2, 5))
+        dimmed = np.minimum(c.between(0.22, 0.4) / level.clip(0.1), 1)
+        change = change * dimmed + c.between(0.08, 0.25) * bands
+        level = level * dimmed
     if modality is Modality.NIR and c.chance(0.2):  # faint foci, speckled with bright crystals
         faint = _some_lobules(c, lesion, 0.3)
         crystals = c.between(0.2, 0.6) * c.spots(900, 0.03, 2.5) * c.patches(0.8)
         change = change + faint * (crystals - (level - c.between(0.13, 0.25)).clip(0))
-    if c.chance(0.2 if modality is Modality.NIR else 0.4):
+    if c.chance(0.4):
         threads = c.threads(c.between(0.04, 0.13), c.between(0.6, 2.5)) * c.patches(c.between(1, 3))
         threads *= np.clip(-lesion.onset / 0.15, 0.3, 1)
         if modality is Modality.CFP:
             change = change - tint(c, 0.25, 1, 1) * c.between(0.4, 1.3) * threads * level
         elif modality is Modality.NIR:
-            change = change * (1 + c.between(-0.7, 0.7) * threads)
+            change = change * (1 + c.between(-0.95, 0.5) * threads)
         else:
             change = change * (1 - c.between(0.35, 0.95) * threads)
     return replace(tissue, atrophic=tissue.healthy + change, rim=rim)

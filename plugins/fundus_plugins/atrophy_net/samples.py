@@ -20,7 +20,7 @@ def simulated_retakes(rng: np.random.Generator, count: int, photographs: Sequenc
     modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
     canvas = clinic_canvas(rng, SIDE, modality)
     healthy = canvas.chance(HEALTHY_SHARE[modality])
-    eye = ClinicEye(canvas, modality, photographs, lookalike_share=1.3 if healthy else 0.55)
+    eye = ClinicEye(canvas, modality, photographs, lookalike_share=1.3 if healthy else 0.25)
     largest = eye.lesion.advance_for(LARGEST_SHARE * SIDE**2)
     appearance = eye.appearance(NO_LESION if healthy else min(canvas.between(-0.12, 0.2), largest))
     images = [image_planes(unit_range(eye.image(appearance)), eye.frame, modality) for _ in range(count)]

@@ -23,12 +23,12 @@ BATCH = 8
 PAIRS = 3
 """Of a batch for the shipped weights, so many pairs are retakes of one eye. The rest are corrections."""
 
-RETAKE_WEIGHT = 0.4
+RETAKE_WEIGHT = 0.3
 BORDER_WEIGHT = 3.0
-OUTLIER_LOSS = 0.4
+OUTLIER_LOSS = 1.5
 """Beyond this a sample counts for ever less: some simulated lesions cannot be seen at all."""
 
-SHIPPED_RATE = 2.5e-3
+SHIPPED_RATE = 2e-3
 TUNING_RATE = 1.3e-3
 TUNING_STEPS = 110
 REPLAY_WEIGHT = 2
@@ -64,7 +64,7 @@ class _Curriculum:
         self._network = network
         self._rng = rng
         self._device = device
-        self._eyes = Stream(lambda: simulated_retakes(rng, 2, photographs), device, uses=3, capacity=900)
+        self._eyes = Stream(lambda: simulated_retakes(rng, 2, photographs), device, uses=3.5, capacity=900)
         self._outlined: deque[Correction] = deque(maxlen=4 * BATCH)
         self._unfinished: deque[Correction] = deque(maxlen=BATCH)
         self._in_batch: list[Correction] = []
