@@ -62,6 +62,17 @@ def test_a_click_leaves_no_crumbs_or_pinholes():
     assert not clicked(specks, focus, Click(200, 200, False)).any()
 
 
+def test_a_click_in_the_middle_cuts_out_living_retina_and_never_removes_a_large_lesion():
+    island = circle(SHAPE, 200, 200, 12)
+    click = Click(200, 200, False)
+    small = circle(SHAPE, 200, 200, 40)
+    ring = replace(SCAN, pixels=np.where(small & ~island, 200, 100).astype(np.uint8))
+    assert np.array_equal(clicked(small & ~island, small, click, scan=ring), small & ~island)
+    large = circle(SHAPE, 200, 200, 90)
+    plain = replace(SCAN, pixels=np.where(large, 200, 100).astype(np.uint8))
+    assert np.array_equal(clicked(large & ~island, large, click, scan=plain), large & ~island)
+
+
 def test_two_opposed_clicks_share_a_focus():
     focus = circle(SHAPE, 200, 200, 60)
     left = clicked(NOTHING, focus, Click(230, 200, False), [Click(170, 200, True)])
@@ -119,7 +130,6 @@ def test_a_click_adds_a_missed_focus_up_to_its_border_and_nothing_else(eye):
     assert np.array_equal(fixed, binary_fill_holes(fixed))
 
 
-@pytest.mark.xfail(reason="these briefly trained weights remove only the middle of a large focus")
 def test_a_click_in_the_middle_of_a_focus_removes_all_of_it(eye):
     truth = eye.visits[0].lesion > 0.5
     fixed = by_the_network(eye.visits[0], truth, Click(*deepest(truth), False))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.errors import UserError
-from fundus_viewer.imaging.basics import dilate, disk, region_at, resize
+from fundus_viewer.imaging.basics import depth, dilate, disk, grey, region_at, resize
 from fundus_viewer.imaging.field import Field
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.learning.model import Model
@@ -24,6 +24,11 @@ SURE_FAR = 0.85
 REACH_PX = 30
 """The probability that a change needs rises from `SURE_NEAR` at the click towards `SURE_FAR`, over about this
 distance. Too small a change costs a second click; too large a one costs an undo."""
+
+LARGEST_REJECTED = 0.05
+MIDDLE = 0.75
+"""One click may reject a whole focus of up to that share of the field, 4 mm² of a 30° image, if it lies this
+deep in it, as a share of the focus's greatest depth."""
 
 CRUMB_SHARE = 0.02
 """A focus or hole narrower than this share of the field is a crumb: 175 µm of a 30° image."""
@@ -57,6 +62,10 @@ def apply_click(
     change = _believed_region(belief, clicked_side, scan.field, click) & allowed & ~clicked_side
     change[_pixel(click)] = True
     opposed = [other for other in standing if other.inside != click.inside]
+    if not click.inside:
+        focus = region_at(outline, click[:2])
+        if not any(focus[_pixel(other)] for other in opposed) and _rejects_whole(focus, change, scan, click):
+            change = focus
     return np.asarray(outline ^ _tidied(change, clicked_side, allowed, scan.field, click, opposed))
 
 
@@ -90,6 +99,24 @@ def _believed_region(belief: Array, clicked_side: Mask, field: Field, click: Cli
     sure = ((belief > needed) & open_to_change).view(np.uint8)
     core = region_at(cv2.morphologyEx(sure, cv2.MORPH_OPEN, disk(1)).view(bool) | spot, point[:2])
     return field.outline(belief * dilate(core, 3))
+
+
+def _rejects_whole(focus: Mask, given_up: Mask, scan: Scan, click: Click) -> bool:
+    """Whether a click lies in the very middle of a small focus, and finds no living retina there to cut out."""
+    field = scan.field
+    if np.count_nonzero(focus) > LARGEST_REJECTED * np.prod(field.shape):
+        return False
+    room = depth(focus)
+    if room[_pixel(click)] < MIDDLE * room.max():
+        return False
+    shape = field.view_shape(VIEW_SIDE)
+    whole, part = (field.view(mask.view(np.uint8) * np.uint8(255), shape) > 127 for mask in (focus, given_up))
+    places = part & whole, whole & ~part, dilate(whole, 6) & ~whole & field.inside(shape)
+    if not all(place.any() for place in places):
+        return False
+    brightness = grey(scan.view(shape))
+    own, lesion, living = (float(brightness[place].mean()) for place in places)
+    return abs(own - lesion) < abs(own - living)
 
 
 def _tidied(

@@ -19,7 +19,7 @@ class AtrophyNet(Method[Parameters]):
     name = "atrophy-net"
     title = "Atrophy network"
     summary = "Outlines atrophy at once, with no training and no labels."
-    version = "2"
+    version = "3"
     parameters = Parameters
     evens_light = False
     takes_clicks = True

@@ -9,15 +9,23 @@ from fundus_viewer.learning.unet import ready_unet
 from fundus_viewer.methods import Array, Model, Prompts, Scan
 from fundus_viewer.methods.toolkit import blur, dilate, resize
 
+SMALL_SIDE = 160
+WIDER_SHARE = 0.62
+"""The wider look has the last word, since the closer one may not see a very large lesion's border from its middle."""
+
 PINHOLE_SHARE = 0.018
 """A hole narrower than this share of the field is closed: 160 µm of a 30° image."""
 
 
 def predict(model: Model, scan: Scan, prompts: Prompts) -> Array:
-    """The mean of two looks, one of them turned and, where the image has the detail, closer."""
-    closer = _look(model, scan, prompts, FINE_SIDE if max(scan.field.shape) >= FINE_SIDE else SIDE, turned=True)
-    wider = _look(model, scan, prompts, SIDE, turned=False)
-    probability = _calmed((closer + resize(wider, closer.shape)) / 2)
+    """A weighted mean of two looks, one of them turned and, unless the image is of middling size, closer."""
+    size = max(scan.field.shape)
+    closer_side = FINE_SIDE if size >= FINE_SIDE else SIDE
+    wider_side = SMALL_SIDE if size <= SMALL_SIDE else SIDE
+    closer = _look(model, scan, prompts, closer_side, turned=True)
+    wider = resize(_look(model, scan, prompts, wider_side, turned=False), closer.shape)
+    share = WIDER_SHARE if wider_side < closer_side else 0.5
+    probability = _calmed(share * wider + (1 - share) * closer)
     return (probability if prompts.clicks else _without_pinholes(probability))[None]
 
 
