@@ -2,8 +2,11 @@
 
 import os
 import re
+import stat
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -36,6 +39,12 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class FileState(NamedTuple):
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
 @dataclass
 class Input:
     """The files to read, by their names relative to `root`."""
@@ -62,6 +71,18 @@ class Input:
 
     def name_of(self, path: Path) -> str:
         return readable(path.relative_to(self.root).as_posix())
+
+    def narrowed(self, files: Collection[str] | None) -> "Input":
+        """With only these files, unless that is None. What the others' names showed still holds."""
+        if files is None:
+            return self
+        wanted = set(files)
+        return replace(
+            self,
+            files=[file for file in self.files if file in wanted],
+            problems=[problem for problem in self.problems if problem.file in wanted],
+            skipped=[one for one in self.skipped if one.file in wanted],
+        )
 
 
 def readable(text: str) -> str:
@@ -94,6 +115,18 @@ def find_input(path: Path) -> Input:
             found.skipped.append(Skipped(found.name_of(file), "The sheet was not read; save it as visits.xlsx."))
     _read_names(found)
     return found
+
+
+def file_states(folder: Path) -> dict[Path, FileState]:
+    """Of the ordinary files in and below a folder. It raises `OSError` if the folder itself cannot be listed."""
+    next(folder.iterdir(), None)
+    states = {}
+    for path in _walk(Input(folder)):
+        with suppress(OSError):  # it has just been moved or deleted
+            status = path.stat()
+            if stat.S_ISREG(status.st_mode):
+                states[path] = FileState(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return states
 
 
 def _walk(found: Input) -> list[Path]:

@@ -21,7 +21,18 @@ from fundus_viewer.progress import Progress, each, silent
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.records import Facts
 
-__all__ = ["NO_MODALITY", "Found", "Input", "Problem", "Remembered", "Skipped", "day_order", "find_input", "read_input"]
+__all__ = [
+    "NO_MODALITY",
+    "Found",
+    "Input",
+    "Problem",
+    "Remembered",
+    "Skipped",
+    "day_order",
+    "find_input",
+    "read_input",
+    "stamp_of",
+]
 
 NO_MODALITY = (
     "The image is grey, and atrophy is bright on infrared but dark on autofluorescence; "
@@ -39,6 +50,8 @@ class Found:
 
     file: str
     """Relative to the input, with `#2` and so on for a file's further images."""
+    whole_file: str
+    """Without that number."""
     hash: str
     shape: tuple[int, int]
     pixels: Pixels | None
@@ -96,7 +109,7 @@ def read_input(
     """
 
     def recalled(name: str) -> _File:
-        stamp = _stamp(source, name)
+        stamp = stamp_of(source, name)
         return _File(name, stamp, recall(stamp))
 
     def read(file: _File) -> _File:
@@ -120,7 +133,8 @@ def read_input(
         yield from _outcomes(source, file, typed, settled_order)
 
 
-def _stamp(source: Input, file: str) -> str:
+def stamp_of(source: Input, file: str) -> str:
+    """It changes whenever the file may have."""
     states = [_state(path) for path in (source.paths[file], *source.companions.get(file, ()))]
     return hashlib.sha256(ascii((READER_VERSION, states)).encode()).hexdigest()[:24]
 
@@ -169,6 +183,7 @@ def _outcomes(source: Input, file: _File, typed: Facts, day_first: bool | None) 
             settled = settle(source, file.name, number, image, typed, day_first)
             yield Found(
                 file=name,
+                whole_file=file.name,
                 hash=image.hash,
                 shape=image.shape,
                 pixels=file.pixels[number] if file.pixels else None,

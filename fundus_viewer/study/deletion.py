@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fundus_viewer.study import handled
 from fundus_viewer.study.changes import changing
 from fundus_viewer.study.database import Database
 from fundus_viewer.study.records import Visit
@@ -21,6 +22,7 @@ def delete_visits(study: Study, visits: Sequence[Visit]) -> None:
     with study.transaction():
         _withdraw(study, visits)
         study.forget_files(visits)
+        handled.record(study, handled.Handled.DECLINED, [visit.pixels for visit in visits])
         for visit in visits:
             database.rows("DELETE FROM visits WHERE id = ?", visit.id)
         remove_empty(study)

@@ -31,6 +31,8 @@ class Purpose(StrEnum):
     LOOK = "look"
     """Another method, run for a look."""
     AGREEMENT = "agreement"
+    MATCHING = "matching"
+    """What a new image is compared with, to find whose eye it is."""
 
 
 class Computed(NamedTuple, Generic[R]):

@@ -135,6 +135,8 @@ class Source(Record):
     header_scale: Scale | None = None
     mark_scale: Scale | None = None
     """By the burnt-in 200 µm mark."""
+    date_choices: tuple[datetime.date, ...] = ()
+    """What the date in its bar can mean, where nothing has settled whether the day or the month is first."""
     flags: tuple[Flag, ...] = ()
 
 
@@ -309,6 +311,10 @@ class Notes(Row):
     """The visit that was last in view."""
     day_first: bool | None = None
     """How the clinic's devices write dates."""
+    both_orders: bool = False
+    """Whether dates have come in both orders, so that none can be learned."""
+    unseen: tuple[int, ...] = ()
+    """The visits that came from a watched folder, and that no reader has looked at."""
     trained: dict[str, str] = {}
     """Models that were trained on the way to an analysis, by a digest of their images and settings."""
     training_seconds: dict[str, float] = {}

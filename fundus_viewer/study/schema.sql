@@ -50,6 +50,8 @@ CREATE TABLE edits (
 );
 -- What was learned from reading a file, so that it need not be read again.
 CREATE TABLE files (stamp TEXT PRIMARY KEY, record TEXT NOT NULL);
+-- The images and files that a watched folder must not bring in again, as keyed digests.
+CREATE TABLE handled (code TEXT PRIMARY KEY) WITHOUT ROWID;
 -- All that can be computed again. The key is a digest of everything that it was computed from.
 CREATE TABLE derived (
     visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,

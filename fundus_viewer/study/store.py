@@ -267,6 +267,11 @@ class Study:
                 derived.entries[visit, key] = Entry(kind, record, mask, planes)
         return derived
 
+    def derived_for(self, purpose: Purpose) -> Derived:
+        """Every visit's results of one purpose, which must be small and have no mask."""
+        rows = self._database.rows("SELECT visit, key, kind, record, planes FROM derived WHERE purpose = ?", purpose)
+        return Derived({(visit, key): Entry(kind, record, None, planes) for visit, key, kind, record, planes in rows})
+
     def planes(self, visit: int, key: str) -> Array | None:
         blob = self._database.value("SELECT planes FROM derived WHERE visit = ? AND key = ?", visit, key)
         return None if blob is None else unpack(blob)

@@ -2,7 +2,7 @@
 
 import time
 
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu
@@ -14,7 +14,9 @@ LEFT = Qt.MouseButton.LeftButton
 
 class Driver:
     def __init__(self):
-        self.window, self.actions = create_window(), 0
+        self.window = create_window()
+        self.actions = 0
+        self.typed = []
         self.activate()
 
     def activate(self):
@@ -76,6 +78,22 @@ class Driver:
         QTest.mouseClick(
             control, LEFT, pos=control.rect().center() if control.width() < 60 else QPointF(8, 8).toPoint()
         )
+        QTest.qWait(10)
+
+    def type_in(self, field, text):
+        """A click on the field, and the typing."""
+        self.actions += 2
+        self.typed.append(text)
+        field.setFocus()
+        QTest.keySequence(field, QKeySequence(QKeySequence.StandardKey.SelectAll))
+        QTest.keyClicks(field, text)
+
+    def click_row(self, row, tick=False):
+        """In the import preview, on the row's patient or on its tick box."""
+        self.actions += 1
+        table = self.dialog.table
+        cell = table.visualItemRect(table.item(row, 0 if tick else 1))
+        QTest.mouseClick(table.viewport(), LEFT, pos=QPoint(cell.left() + 10, cell.center().y()))
         QTest.qWait(10)
 
     def key(self, keys):

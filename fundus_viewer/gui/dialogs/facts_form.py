@@ -1,5 +1,6 @@
 """A form for an image's patient, eye, date, modality and scale."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -12,6 +13,13 @@ from fundus_viewer.study.records import Facts, Scale
 from fundus_viewer.study.terms import Eye, Modality
 
 TITLES = {"patient": "Patient", "eye": "Eye", "date": "Date", "modality": "Kind of image", "scale": "µm per pixel"}
+NOUNS = {"modality": "kind of image"}
+PARSERS: dict[str, Callable[[str], Any]] = {
+    "patient": lambda text: cells.name(text) or None,
+    "eye": cells.eye,
+    "modality": cells.modality,
+    "scale": lambda text: Scale.square(cells.um_per_px(text)),
+}
 
 
 def in_words(value: Any) -> str:
@@ -29,6 +37,18 @@ def typed_date(text: str, name: str = "date") -> Any:
         raise UserError(f"The {name} “{text}” {error}.") from None
 
 
+def _parse(fact: str, text: str) -> Any:
+    """As a cell of a visit sheet is."""
+    if not text:
+        return None
+    if fact == "date":
+        return typed_date(text)
+    try:
+        return PARSERS[fact](text)
+    except ValueError as error:
+        raise UserError(f"The {NOUNS.get(fact, fact)} “{text}” {error}.") from None
+
+
 class FactsForm(QWidget):
     """It reports only what the reader has changed, so that it can stand for many images at once."""
 
@@ -37,11 +57,8 @@ class FactsForm(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.lines = {"patient": QLineEdit(), "date": QLineEdit(placeholderText="year-month-day"), "scale": QLineEdit()}
-        self.choices = {"eye": QComboBox(), "modality": QComboBox()}
+        self.choices = {"eye": self._choice(Eye), "modality": self._choice(Modality)}
         self._shown: dict[str, str] = {}
-        for fact, values in (("eye", Eye), ("modality", Modality)):
-            self.choices[fact].addItems(["", *(in_words(value) for value in values)])
-            self.choices[fact].activated.connect(self.edited)
         for line in self.lines.values():
             line.editingFinished.connect(self.edited)
         form = QFormLayout(self)
@@ -49,30 +66,28 @@ class FactsForm(QWidget):
         for fact, title in TITLES.items():
             form.addRow(title, self.lines.get(fact) or self.choices[fact])
 
+    def _choice(self, values: Iterable[Eye | Modality]) -> QComboBox:
+        """Its values can be picked or typed."""
+        box = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        box.addItems(["", *map(in_words, values)])
+        box.setCompleter(None)  # type: ignore[arg-type]
+        box.activated.connect(self.edited)
+        if line := box.lineEdit():
+            line.editingFinished.connect(self.edited)
+        return box
+
     def show_facts(self, everything: list[Facts]) -> None:
         """A fact on which they differ is left blank."""
         for fact in TITLES:
             texts = {in_words(getattr(facts, fact)) for facts in everything}
-            self._shown[fact] = text = texts.pop() if len(texts) == 1 else ""
+            self._shown[fact] = texts.pop() if len(texts) == 1 else ""
             if fact in self.lines:
-                self.lines[fact].setText(text)
+                self.lines[fact].setText(self._shown[fact])
             else:
-                self.choices[fact].setCurrentText(text)
+                self.choices[fact].setCurrentIndex(self.choices[fact].findText(self._shown[fact]))
+                self.choices[fact].setEditText(self._shown[fact])
 
     def changes(self) -> dict[str, Any]:
-        texts = {fact: line.text().strip() for fact, line in self.lines.items()} | {
-            f: box.currentText() for f, box in self.choices.items()
-        }
-        return {fact: self._parse(fact, text) for fact, text in texts.items() if text != self._shown[fact].strip()}
-
-    @staticmethod
-    def _parse(fact: str, text: str) -> Any:
-        if fact == "date":
-            return typed_date(text)
-        if fact == "scale" and text:
-            try:
-                return Scale.square(cells.um_per_px(text))
-            except ValueError as error:
-                raise UserError(f"The scale “{text}” {error}.") from None
-        options = {in_words(value): value for value in {"eye": Eye, "modality": Modality}.get(fact, ())}
-        return options.get(text, text or None)
+        texts = {fact: line.text().strip() for fact, line in self.lines.items()}
+        texts |= {fact: box.currentText().strip() for fact, box in self.choices.items()}
+        return {fact: _parse(fact, text) for fact, text in texts.items() if text != self._shown[fact].strip()}

@@ -1,130 +1,241 @@
 """The import preview: what was found about each image, and where, before any visits are joined."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from PySide6.QtCore import QSize
-from PySide6.QtGui import QColor, QIcon
-from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QKeyEvent
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QPlainTextEdit, QTableWidget, QTableWidgetItem, QWidget
 
 from fundus_viewer.errors import UserError
+from fundus_viewer.gui.dialogs.eye_comparison import EyeComparison
 from fundus_viewer.gui.dialogs.facts_form import TITLES, FactsForm, in_words
-from fundus_viewer.gui.widgets import ALERT, Dialog, column, label, panel, pixmap, row, with_properties
+from fundus_viewer.gui.widgets import ALERT, FAINT, Dialog, button, column, label, panel, pixmap, row, with_properties
 from fundus_viewer.imaging.display import fitted
 from fundus_viewer.reports import words
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.records import Facts
-from fundus_viewer.workflows.ingest.preview import Preview
+from fundus_viewer.study.handled import Handled
+from fundus_viewer.workflows.ingest.draft import Decision, Draft, Row, Vessels
+from fundus_viewer.workflows.ingest.importer import GUESSED
 
 ORIGINS = {
-    "folder name": "guessed from the folder",
+    GUESSED: "guessed from the folder",
     "typed": "typed in",
     "header": "from the file",
     "image": "from the image",
-    "bar": "from the bar below it",
-    "mark": "from the 200 µm mark",
+    "bar": "from the bar",
+    "mark": "from the mark",
+    "vessels": "by its vessels",
 }
+VESSELS = {
+    Vessels.NOTHING: "",
+    Vessels.MATCH: "match this eye",
+    Vessels.OFFER: "match an eye\nin the study",
+    Vessels.MISMATCH: "do not match\nthis eye",
+    Vessels.UNLIKE: "do not match\nanother image",
+}
+TO_CHECK = (Vessels.OFFER, Vessels.MISMATCH, Vessels.UNLIKE)
+"""The most pressing is first."""
+BEFORE = {Handled.DECLINED: "deleted or declined before", Handled.LEFT_OUT: "left out before"}
+ORDERS = {True: "Day first", False: "Month first"}
+ICON_PX = 44
+COLUMN_PX = 122
+PATIENT_COLUMN_PX = 165
+SIDE_PX = 270
+SIZE = QSize(1300, 690)
+
+
+def _refusal_list(refusals: Sequence[tuple[str, str]]) -> QPlainTextEdit:
+    return QPlainTextEdit("\n".join(f"{file}: {reason}" for file, reason in refusals), readOnly=True)
+
+
+def show_refusals(parent: QWidget, refusals: Sequence[tuple[str, str]]) -> None:
+    dialog = Dialog(parent, "Nothing can be imported")
+    dialog.resize(760, 320)
+    dialog.present(_refusal_list(refusals))
+
+
+def _table(rows: int) -> QTableWidget:
+    titles = ["Image", *TITLES.values(), "Vessels"]
+    table = with_properties(QTableWidget(rows, len(titles)), iconSize=QSize(ICON_PX, ICON_PX))
+    table.setHorizontalHeaderLabels(titles)
+    table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(ICON_PX + 4)
+    table.horizontalHeader().setDefaultSectionSize(COLUMN_PX)
+    table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    table.setColumnWidth(1, PATIENT_COLUMN_PX)
+    table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
+    table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+    return table
+
+
+def _image_cell(one: Row) -> QTableWidgetItem:
+    before = f"\n{BEFORE[one.arrival.handled]}" if one.arrival.handled else ""
+    cell = QTableWidgetItem(QIcon(pixmap(fitted(one.arrival.picture, 2 * ICON_PX))), one.file + before)
+    cell.setCheckState(Qt.CheckState.Checked if one.included else Qt.CheckState.Unchecked)
+    return cell
+
+
+def _fact_cell(one: Row, fact: str) -> tuple[str, bool]:
+    """Its text, and whether it needs the reader."""
+    value = getattr(one.facts, fact)
+    if value is None:
+        return "unknown", True
+    origin = one.origins.get(fact, "")
+    is_contested = origin == "sheet" and Flag.HEADER_CONFLICT in one.arrival.image.flags
+    return f"{in_words(value)}\n{ORIGINS.get(origin, f'from the {origin}')}", origin == GUESSED or is_contested
+
+
+def _advice(draft: Draft) -> str:
+    rows = [one for one in draft.rows if one.included]
+    applies = {
+        "An image without a patient goes on waiting.": draft.watched and any(not one.facts.patient for one in rows),
+        "Say what kind of image each is: atrophy is bright on infrared and dark on autofluorescence.": any(
+            one.facts.modality is None for one in rows
+        ),
+        "An image whose eye is unknown stands alone, with no growth.": any(one.facts.eye is None for one in rows),
+        "Importing confirms the patient that was guessed from the folder.": any(
+            one.origins.get("patient") == GUESSED for one in rows
+        ),
+        "Some files disagree with the sheet, which was followed.": any(
+            Flag.HEADER_CONFLICT in one.arrival.image.flags for one in rows
+        ),
+    }
+    return "\n\n".join(text for text, holds in applies.items() if holds)
 
 
 class ImportDialog(Dialog):
-    def __init__(self, parent: QWidget, preview: Preview, confirm: Callable[[dict[str, Facts]], None]) -> None:
+    def __init__(self, parent: QWidget, draft: Draft, confirm: Callable[[Decision], None]) -> None:
         super().__init__(parent, "Import images")
-        self._arrivals = arrivals = preview.arrivals
-        self.facts = [arrival.image.facts for arrival in arrivals]
-        self._origins = [dict(arrival.image.origins) for arrival in arrivals]
-        self._rows: list[int] = []
-        self.table = table = with_properties(QTableWidget(len(arrivals), 1 + len(TITLES)), iconSize=QSize(48, 48))
-        table.setHorizontalHeaderLabels(["Image", *TITLES.values()])
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(52)
-        table.horizontalHeader().setDefaultSectionSize(135)
-        table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        table.setColumnWidth(1, 175)
-        table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        for n, arrival in enumerate(arrivals):
-            table.setItem(n, 0, QTableWidgetItem(QIcon(pixmap(arrival.thumbnail)), arrival.image.file))
-            self._fill(n)
-        self.form, self.bar, self._scope, self._advice = (
-            FactsForm(),
-            label(),
-            label(role="heading"),
-            label(role="alert"),
-        )
+        self.draft = draft
+        self._selected: list[Row] = []
+        self._offered: list[Row] = []
+        """The selected rows that the question on screen is about."""
+        self.table = _table(len(draft.rows))
+        self.form = FactsForm()
+        self.comparison = EyeComparison(self._answer_offer)
+        self._scope = label(role="heading")
+        self._advice = label(role="alert")
+        self._for_good = QCheckBox("Never offer the unticked images again")
+        self._orders = {
+            order: button("", partial(self._answer_order, order), checkable=True)
+            for order in ORDERS
+            if draft.open_dates
+        }
+        for place, one in enumerate(draft.rows):
+            self.table.setItem(place, 0, _image_cell(one))
         self.form.edited.connect(self._try_edits)
-        table.itemSelectionChanged.connect(self._select)
-        known = f" The study has {words.counted(preview.known, 'other')} already." if preview.known else ""
-        problems = with_properties(
-            QPlainTextEdit("\n".join(f"{file}: {problem}" for file, problem in (*preview.problems, *preview.skipped))),
-            readOnly=True,
-            maximumHeight=64,
-        )
-        side = panel(column(self._scope, self.form, self._advice, None))
-        side.setFixedWidth(270)
-        intro = label(f"Check the patient, eye and date of {words.counted(len(arrivals), 'new image')}.{known}")
-        self.resize(1240, 660)
-        skipped = (
-            [label("These files are not imported:", "alert"), problems] if preview.problems or preview.skipped else []
-        )
-        self.present(
-            intro,
-            row(table, side),
-            self.bar,
-            *skipped,
-            confirm=lambda: confirm(self._checked()),
-            verb="Import",
-        )
-        table.selectAll()
+        self.table.itemSelectionChanged.connect(self._select)
+        self.table.itemChanged.connect(self._ticked)
 
-    def _fill(self, n: int) -> None:
-        conflict = Flag.HEADER_CONFLICT in self._arrivals[n].image.flags
-        for place, fact in enumerate(TITLES, 1):
-            value, origin = getattr(self.facts[n], fact), self._origins[n].get(fact, "")
-            source = ORIGINS.get(origin, f"from the {origin}")
-            item = QTableWidgetItem("unknown" if value is None else f"{in_words(value)}\n{source}")
-            if value is None or origin == "folder name" or (conflict and origin == "sheet"):
-                item.setForeground(QColor(ALERT))
-            self.table.setItem(n, place, item)
+        main = column(self.table, self.comparison)
+        main.setStretch(0, 1)
+        self.resize(SIZE)
+        self.present(self._heading(), row(main, self._side()), confirm=lambda: confirm(self._decision()), verb="Import")
+        self._refresh()
+        self.table.selectAll()
+
+    def _heading(self) -> QWidget:
+        draft = self.draft
+        known = f" The study has {words.counted(len(draft.preview.known), 'other')} already."
+        text = f"Check {words.counted(len(draft.rows), 'new image')}, and untick any to leave out."
+        intro = label(text + known if draft.preview.known else text, wrap=False)
+        if not self._orders:
+            return intro
+        for order, choice in self._orders.items():
+            example = draft.example_date(order)
+            choice.setText(f"{ORDERS[order]}: {words.day(example)}" if example else ORDERS[order])
+        question = label("The bars' dates are written", "alert" if draft.day_first is None else "", wrap=False)
+        return panel(row(intro, None, question, *self._orders.values()))
+
+    def _side(self) -> QWidget:
+        layout = column(self._scope, self.form, self._advice, None)
+        if refusals := [*self.draft.preview.problems, *self.draft.preview.skipped]:
+            layout.addWidget(label(f"Not imported: {len(refusals):,}", "heading"))
+            layout.addWidget(_refusal_list(refusals))
+        if self.draft.watched:
+            layout.addWidget(self._for_good)
+        side = panel(layout)
+        side.setFixedWidth(SIDE_PX)
+        return side
+
+    # Showing the draft
+
+    def _refresh(self) -> None:
+        with QSignalBlocker(self.table):
+            for place, one in enumerate(self.draft.rows):
+                self._fill(place, one)
+        for order, choice in self._orders.items():
+            choice.setChecked(order == self.draft.day_first)
+        self._advice.setText(_advice(self.draft))
+        self._select()
+
+    def _fill(self, place: int, one: Row) -> None:
+        vessels = self.draft.vessels(one)
+        cells = [*(_fact_cell(one, fact) for fact in TITLES), (VESSELS[vessels], vessels in TO_CHECK)]
+        for field, (text, needs_reader) in enumerate(cells, 1):
+            cell = QTableWidgetItem(text)
+            if needs_reader or not one.included:
+                cell.setForeground(QColor(ALERT if one.included else FAINT))
+            self.table.setItem(place, field, cell)
 
     def _select(self) -> None:
-        self._rows = sorted(index.row() for index in self.table.selectionModel().selectedRows())
-        self._scope.setText(f"Set for {words.counted(len(self._rows), 'selected image')}")
-        self.form.show_facts([self.facts[n] for n in self._rows])
-        self.form.setEnabled(bool(self._rows))
-        bar = self._arrivals[self._rows[0]].bar if self._rows else None
-        self.bar.setVisible(bar is not None)
-        if bar is not None:
-            self.bar.setPixmap(pixmap(fitted(bar, round(1.5 * bar.shape[1]))))
-        advice = {
-            "Say what kind of image each is: atrophy is bright on infrared and dark on autofluorescence.": any(
-                f.modality is None for f in self.facts
-            ),
-            "An image whose eye is unknown stands alone, with no growth.": any(f.eye is None for f in self.facts),
-            "Importing confirms the patient that was guessed from the folder.": any(
-                o["patient"] == "folder name" for o in self._origins
-            ),
-            "Some files disagree with the sheet, which was followed.": any(
-                Flag.HEADER_CONFLICT in a.image.flags for a in self._arrivals
-            ),
-        }
-        self._advice.setText("\n\n".join(text for text, applies in advice.items() if applies))
+        draft = self.draft
+        places = sorted(index.row() for index in self.table.selectionModel().selectedRows())
+        self._selected = [draft.rows[place] for place in places]
+        self._scope.setText(f"Set for {words.counted(len(places), 'selected image')}")
+        self.form.show_facts([one.facts for one in self._selected])
+        self.form.setEnabled(bool(places))
+        in_view = self._selected or draft.rows
+        included = [one for one in in_view if one.included]
+        pressing = (one for state in TO_CHECK for one in included if draft.vessels(one) is state)
+        shown = next(pressing, (included or in_view)[0])
+        self._offered = draft.same_offer(shown, included or [shown]) if draft.vessels(shown) is Vessels.OFFER else []
+        self.comparison.show_row(draft, shown, len(self._offered))
+
+    # The reader's answers
+
+    def _changed(self) -> None:
+        self.message.clear()
+        self._refresh()
+
+    def _ticked(self, cell: QTableWidgetItem) -> None:
+        self.draft.rows[cell.row()].included = cell.checkState() is Qt.CheckState.Checked
+        self._changed()
+
+    def _answer_order(self, day_first: bool) -> None:
+        self._try_edits()
+        self.draft.answer_order(day_first)
+        self._changed()
+
+    def _answer_offer(self, same_eye: bool) -> None:
+        asked_about = self._offered
+        self._try_edits()
+        if same_eye:
+            self.draft.accept_offer(asked_about)
+        else:
+            self.draft.refuse_offer(asked_about)
+        self._changed()
 
     def _apply_edits(self) -> None:
-        changes = self.form.changes()
-        for n in self._rows if changes else []:
-            self.facts[n] = self.facts[n].replace(**changes)
-            self._origins[n] |= dict.fromkeys(changes, "typed")
-            self._fill(n)
-        self._select()
+        if changes := self.form.changes():
+            self.draft.edit(self._selected, changes)
+            self._changed()
 
     def _try_edits(self) -> None:
         try:
             self._apply_edits()
-            self.message.clear()
         except UserError as error:
             self.message.setText(str(error))
 
-    def _checked(self) -> dict[str, Facts]:
+    def _decision(self) -> Decision:
         self._apply_edits()
-        if not all(facts.patient and facts.modality for facts in self.facts):
-            raise UserError("Every image needs a patient and a kind of image; select the rows and fill them in.")
-        return {arrival.image.file: facts for arrival, facts in zip(self._arrivals, self.facts, strict=True)}
+        return self.draft.decide(self._for_good.isChecked())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter in a field sets that field, and does not yet import."""
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if is_enter and self.form.isAncestorOf(self.focusWidget()):
+            self._try_edits()
+        else:
+            super().keyPressEvent(event)

@@ -1,5 +1,6 @@
 """The main window: opening studies and images, messages, and who is reading."""
 
+import hashlib
 import os
 from concurrent.futures import Future
 from pathlib import Path
@@ -9,21 +10,25 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QMainWindow, QMenu, QWidget
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.gui.dialogs.import_dialog import ImportDialog
 from fundus_viewer.gui.panels.runner import Runner
+from fundus_viewer.gui.panels.watch_bar import WatchBar
 from fundus_viewer.gui.screens import menus
+from fundus_viewer.gui.screens.importing import Importing
 from fundus_viewer.gui.screens.workspace import Workspace
+from fundus_viewer.gui.state.folder_watch import FolderWatch
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import Dialog, button, column, label, panel, row
 from fundus_viewer.methods.registry import installed
 from fundus_viewer.reports import words
-from fundus_viewer.study.records import Facts
 from fundus_viewer.study.store import DATABASE, Study, is_study
 from fundus_viewer.workflows.desktop import locations
-from fundus_viewer.workflows.ingest import importer
-from fundus_viewer.workflows.ingest.preview import Preview, preview
+from fundus_viewer.workflows.ingest.importer import Imported
 
 TITLE = "Fundus Viewer"
+
+
+def _watch_key(home: Path) -> str:
+    return f"watched/{hashlib.sha256(bytes(home.resolve())).hexdigest()[:16]}"
 
 
 class Window(QMainWindow):
@@ -35,6 +40,8 @@ class Window(QMainWindow):
         self.space: Workspace | None = None
         self.message = label()
         self.runner = Runner()
+        self.watch_bar = WatchBar(self._review_waiting, self._show_if_filled)
+        self._importing = Importing(self, self.runner, lambda: self._reader_name, self.tell, self._imported)
         self._undo = button("Undo that", self._undo_change)
         self._banner = panel(row(self.message, self._undo, button("Dismiss", lambda: self.tell("")), margin=4))
         self._banner.layout().setStretch(0, 1)  # type: ignore[union-attr]
@@ -48,7 +55,7 @@ class Window(QMainWindow):
         self.reader.hide()
         self.runner.setFixedWidth(430)
         self.runner.failed.connect(self.tell)
-        for widget in (self.runner, self.reader):
+        for widget in (self.watch_bar, self.runner, self.reader):
             self.statusBar().addPermanentWidget(widget)
         self.runner.hide()
         self.statusBar().setFixedHeight(32)
@@ -60,19 +67,15 @@ class Window(QMainWindow):
         self.tell(" ".join(installed().broken.values()))
 
     def _welcome(self) -> QWidget:
-        lines = (
-            label("Drop a folder of an eye's visits here", "large", wrap=False),
-            label(words.DISCLAIMER, "faint", wrap=False),
-        )
+        invitation = label("Drop a folder of an eye's visits here", "large", wrap=False)
+        disclaimer = label(words.DISCLAIMER, "faint", wrap=False)
         choices = (
             button("Choose a folder or a study…", self._choose, primary=True),
+            button("Watch a folder…", self._choose_watched, tip="Take in whatever a device exports to a folder"),
             button("Try a simulated eye", self._demo),
         )
-        return panel(
-            column(
-                None, row(None, lines[0], None), row(None, *choices, None, margin=12), row(None, lines[1], None), None
-            )
-        )
+        lines = row(None, invitation, None), row(None, *choices, None, margin=12), row(None, disclaimer, None)
+        return panel(column(None, *lines, None))
 
     def _build_menus(self) -> None:
         bar = self.menuBar()
@@ -83,6 +86,9 @@ class Window(QMainWindow):
         file = bar.addMenu("&File")
         menus.add(file, "Add a folder of images, or open a study…", self._choose, "Ctrl+O")
         menus.add(file, "Start a new study from a folder…", self._new_study)
+        menus.add(file, "Watch a folder…", self._choose_watched)
+        if self.watch_bar.watch:
+            menus.add(file, "Stop watching the folder", self._stop_watching)
         menus.add(file, "Quit", self.close, "Ctrl+Q")
         if self.space:
             menus.add_menus(bar, self.space)
@@ -108,68 +114,68 @@ class Window(QMainWindow):
         if (last := str(self.settings.value("study", ""))) and is_study(Path(last)):
             self.open_path(Path(last))
 
+    @property
+    def _home(self) -> Path | None:
+        """The open study, or an empty one that a watched folder is to fill."""
+        if self.space:
+            return self.space.session.study.folder
+        return self.watch_bar.watch.home if self.watch_bar.watch else None
+
     def open_path(self, path: Path, home: Path | None = None) -> None:
         """A study is opened. Images go through the preview: into `home`, the open study, or one of their own."""
-        path = path.parent if path.name == DATABASE else path / "study" if is_study(path / "study") else path
+        if path.name == DATABASE:
+            path = path.parent
+        elif is_study(path / "study"):
+            path = path / "study"
         if is_study(path):
-            self._show(Study(path, self._reader_name))
+            self._open_study(path)
             return
-        home = home or (self.space.session.study.folder if self.space else locations.study_for(path))
-        if is_study(home) and not (self.space and self.space.session.study.folder == home):
-            with Study(home) as earlier:
-                filled = bool(earlier.all_series())
-            if filled:
-                self._show(Study(home, self._reader_name))
-        study = self.space.session.study if self.space and self.space.session.study.folder == home else None
-        self.runner.start(study, preview, path, done=lambda found: self._previewed(path, home, found))
+        home = home or self._home or locations.study_for(path)
+        self._show_if_filled(home)
+        self._importing.start(path, home)
 
-    def _previewed(self, path: Path, home: Path, found: Preview) -> None:
-        def confirm(facts: dict[str, Facts]) -> None:
-            with Study(home, self._reader_name, create=True) as study:
-                self.runner.start(
-                    study,
-                    importer.import_images,
-                    path,
-                    Facts(),
-                    facts,
-                    done=lambda outcome: self._imported(home, outcome),
-                )
+    def _open_study(self, home: Path) -> None:
+        if self._show_if_filled(home, again=True):
+            return
+        if not self._watched_folder(home):
+            raise UserError("That study has no images; drop a folder of images on the window.")
+        self._back_to_start(home)
 
-        if found.arrivals:
-            ImportDialog(self, found, confirm)
-        elif found.known:
-            confirm({})
-        else:
-            refusals = [*found.problems, *found.skipped]
-            self.tell(
-                ": ".join(refusals[0]) if refusals else f"There are no fundus images in {path}; choose another folder."
-            )
+    def _show_if_filled(self, home: Path, again: bool = False) -> bool:
+        """Whether the study is on screen now."""
+        if self.space and self._home == home and not again:
+            return True
+        if not is_study(home):
+            return False
+        study = Study(home, self._reader_name)
+        if not study.all_series():
+            study.close()
+            return False
+        self._show(study)
+        return True
 
-    def _imported(self, home: Path, outcome: importer.Imported) -> None:
-        if not (self.space and self.space.session.study.folder == home):
-            self._show(Study(home, self._reader_name))
+    def _imported(self, home: Path, outcome: Imported) -> None:
+        self.watch_bar.reconsider()
+        if not self._show_if_filled(home):
+            return
         assert self.space is not None
         session = self.space.session
         session.listed.emit()
         if first := session.study.find_visit(outcome.first_added):
-            session.open(first.series)
+            session.open(first.series, first.id)
         self.space.upkeep.whole_study()
-        if outcome.problems:
-            files = words.counted(len(outcome.problems), "file")
-            self.tell(f"{files} could not be imported. {': '.join(outcome.problems[0])}")
 
     def _show(self, study: Study) -> None:
-        if not study.all_series():
-            study.close()
-            raise UserError("That study has no images; drop a folder of images on the window.")
         self._shut()
         self.space = Workspace(Session(study), self.runner, self._device, self.tell)
         self.space.session.reopened.connect(self._offer_undo)
         self.space.session.emptied.connect(self._emptied)
         self._set_content(self.space)
+        self.watch_bar.space = self.space
         self.settings.setValue("study", str(study.folder.resolve()))
         self.setWindowTitle(f"{TITLE}: {study.folder}")
         self._show_reader(study)
+        self._resume_watching(study.folder)
         self._build_menus()
         self.setFocus()
         QTimer.singleShot(0, self.space, self.space.begin)
@@ -182,20 +188,26 @@ class Window(QMainWindow):
 
     def _emptied(self) -> None:
         """Once the deletion that led to it has returned."""
+        home = self._home
+        QTimer.singleShot(0, self, lambda: self._back_to_start(home))
 
-        def back_to_start() -> None:
-            self._shut()
-            self._set_content(self._welcome())
+    def _back_to_start(self, home: Path | None) -> None:
+        """A study without images is kept in mind only if a watched folder is to fill it."""
+        self._shut()
+        self._set_content(self._welcome())
+        self.setWindowTitle(TITLE)
+        self.reader.hide()
+        self._resume_watching(home)
+        if home and self.watch_bar.watch:
+            self.settings.setValue("study", str(home.resolve()))
+        else:
             self.settings.remove("study")
-            self.setWindowTitle(TITLE)
-            self.reader.hide()
-            self._build_menus()
-
-        QTimer.singleShot(0, self, back_to_start)
+        self._build_menus()
 
     def _shut(self) -> None:
         space = self.space
         self.space = None
+        self.watch_bar.space = None
         if space:
             space.shut()
         self.runner.cancel()
@@ -212,6 +224,49 @@ class Window(QMainWindow):
     def _demo(self) -> None:
         self.open_path(locations.demo_study(locations.demo_images()))
 
+    # The watched folder. Each computer remembers its own for each study, since each has its own way to a share.
+
+    def _watched_folder(self, home: Path) -> Path | None:
+        folder = str(self.settings.value(_watch_key(home), ""))
+        return Path(folder) if folder else None
+
+    def _choose_watched(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "Choose the folder that the device exports to"):
+            self.watch(Path(path))
+
+    def watch(self, folder: Path) -> None:
+        """For the open study or, without one, for a study of the folder's own."""
+        if is_study(folder):
+            raise UserError("That is a study; choose the folder that the device exports to.")
+        home = self._home or locations.study_for(folder)
+        Study(home, create=True).close()
+        self.settings.setValue(_watch_key(home), str(folder.absolute()))
+        if self.space:
+            self._resume_watching(home)
+            self._build_menus()
+        else:
+            self._open_study(home)
+
+    def _stop_watching(self) -> None:
+        if watch := self.watch_bar.watch:
+            self.settings.remove(_watch_key(watch.home))
+            if not self.space:
+                self.settings.remove("study")
+        self._resume_watching(None)
+        self._build_menus()
+
+    def _resume_watching(self, home: Path | None) -> None:
+        folder = self._watched_folder(home) if home else None
+        watch = self.watch_bar.watch
+        if not (home and folder):
+            self.watch_bar.follow(None)
+        elif watch is None or (watch.home, watch.folder) != (home, folder):
+            self.watch_bar.follow(FolderWatch(folder, home))
+
+    def _review_waiting(self) -> None:
+        if watch := self.watch_bar.watch:
+            self._importing.start(watch.folder, watch.home, waiting=[one.file for one in watch.status.pending])
+
     # The reader
 
     @property
@@ -224,7 +279,8 @@ class Window(QMainWindow):
 
     def _change_reader(self) -> None:
         assert self.space is not None
-        study, names = self.space.session.study, QComboBox(editable=True)
+        study = self.space.session.study
+        names = QComboBox(editable=True)
         names.addItems(list(dict.fromkeys([study.reader, *study.protocol.graders])))
 
         def save() -> None:
@@ -255,4 +311,5 @@ class Window(QMainWindow):
     keyReleaseEvent = keyPressEvent
 
     def closeEvent(self, _: QCloseEvent) -> None:
+        self.watch_bar.follow(None)
         self._shut()

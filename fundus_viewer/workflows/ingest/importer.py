@@ -1,7 +1,7 @@
 """Import images into a study: read every file first, then file them all in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.execution.threads import in_threads
-from fundus_viewer.importing.reading import NO_MODALITY, Found, Problem, Skipped, day_order, find_input, read_input
+from fundus_viewer.importing.reading import NO_MODALITY, Found, Input, Problem, Skipped, find_input, read_input
 from fundus_viewer.progress import Progress, silent
 from fundus_viewer.study import filing
 from fundus_viewer.study.changes import Changing, changing
@@ -28,18 +28,27 @@ from fundus_viewer.workflows.ingest.recognising import recall, recognise
 
 NO_FACTS = Facts()
 GUESSED = "folder name"
+PATIENT_DETAILS = ("issuer", "name", "birth_date")
 BY_PATH = ("sheet", "file name", "folder")
 """The origins that a file can lose merely by being moved."""
+REPLACED = "The file has changed since it was looked at; import it again."
 
 
 @dataclass
 class Imported:
-    added: int = 0
+    visits: list[int] = field(default_factory=list)
+    """The new ones."""
     known: int = 0
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    first_added: int | None = None
-    """The first of the new visits."""
+
+    @property
+    def added(self) -> int:
+        return len(self.visits)
+
+    @property
+    def first_added(self) -> int | None:
+        return self.visits[0] if self.visits else None
 
 
 class _Update(NamedTuple):
@@ -63,8 +72,28 @@ def import_images(
     `typed` fills what nothing else gives. `confirmed` holds a reader's facts for each new file to take. With
     `mirror`, the study ends up showing this input alone; but an input with no usable image changes nothing.
     """
-    outcome = Imported()
-    images = _read(study, path, typed, confirmed, outcome, progress)
+    source = find_input(path)
+    if not (source.files or source.problems or source.skipped):
+        raise UserError(f"There are no fundus images in {path}; choose another folder.")
+    return import_input(study, source, typed, confirmed, mirror=mirror, progress=progress)
+
+
+def import_input(
+    study: Study,
+    source: Input,
+    typed: Facts = NO_FACTS,
+    confirmed: Mapping[str, Facts] | None = None,
+    hashes: Mapping[str, str] | None = None,
+    mirror: bool = False,
+    progress: Progress = silent,
+) -> Imported:
+    """`hashes` has the pixels that each file was confirmed with, since a device may have written over it since."""
+    outcomes = _read(study, source, typed, confirmed, hashes or {}, progress)
+    images = [one for one in outcomes if isinstance(one, Found)]
+    outcome = Imported(
+        problems=[one for one in outcomes if isinstance(one, Problem)],
+        skipped=[one for one in outcomes if isinstance(one, Skipped)],
+    )
     with study.transaction():
         known = recognise(study, images, mirror)
         new = [image for image in images if image.file not in known and (confirmed is None or image.file in confirmed)]
@@ -79,7 +108,7 @@ def import_images(
         outcome.problems += _follow_sources(study, updates)
         added = _add(study, new, confirmed)
         _remember(study, images, taken={*known, *(image.file for image in new)})
-    return replace(outcome, added=len(added), known=len(known), first_added=added[0].id if added else None)
+    return replace(outcome, visits=[visit.id for visit in added], known=len(known))
 
 
 def _facts(image: Found, confirmed: Mapping[str, Facts] | None) -> Facts:
@@ -87,26 +116,25 @@ def _facts(image: Found, confirmed: Mapping[str, Facts] | None) -> Facts:
 
 
 def _read(
-    study: Study, path: Path, typed: Facts, confirmed: Mapping[str, Facts] | None, outcome: Imported, progress: Progress
-) -> list[Found]:
-    """The images, whose pixels are on the study's disk before any record names them."""
-    source = find_input(path)
-    if not (source.files or source.problems or source.skipped):
-        raise UserError(f"There are no fundus images in {path}; choose another folder.")
+    study: Study,
+    source: Input,
+    typed: Facts,
+    confirmed: Mapping[str, Facts] | None,
+    hashes: Mapping[str, str],
+    progress: Progress,
+) -> list[Found | Problem | Skipped]:
+    """The images' pixels are on the study's disk before any record names them."""
 
     def stored(image: Found | Problem | Skipped) -> Found | Problem | Skipped:
+        if isinstance(image, Found) and hashes.get(image.file, image.hash) != image.hash:
+            return Problem(image.file, REPLACED)
         if not isinstance(image, Found) or image.pixels is None:
             return image
         if _facts(image, confirmed).modality and (confirmed is None or image.file in confirmed):
             study.pixels.add(image.pixels, image.hash)
         return replace(image, pixels=None)
 
-    outcomes = list(
-        in_threads(stored, read_input(source, typed, partial(recall, study), study.notes.day_first, progress))
-    )
-    outcome.problems += [one for one in outcomes if isinstance(one, Problem)]
-    outcome.skipped += [one for one in outcomes if isinstance(one, Skipped)]
-    return [one for one in outcomes if isinstance(one, Found)]
+    return list(in_threads(stored, read_input(source, typed, partial(recall, study), study.notes.day_first, progress)))
 
 
 def _source(study: Study, image: Found) -> Source:
@@ -121,6 +149,7 @@ def _source(study: Study, image: Found) -> Source:
         origins=image.origins,
         header_scale=image.header.scale,
         mark_scale=image.seen.scale,
+        date_choices=image.date_choices,
         flags=image.flags,
     )
 
@@ -138,9 +167,9 @@ def _add(study: Study, images: Sequence[Found], confirmed: Mapping[str, Facts] |
                     "The study was changed in another window while these images were read; import them again."
                 )
             corrected = [fact for fact in FACTS if getattr(facts, fact) != getattr(image.facts, fact)]
-            if "patient" in corrected:
-                facts = facts.replace(issuer=None, name=None, birth_date=None)
-            elif confirmed and Flag.PATIENT_FROM_FOLDER in image.flags:
+            is_guess = Flag.PATIENT_FROM_FOLDER in image.flags
+            is_namesake = any(getattr(facts, detail) != getattr(image.facts, detail) for detail in PATIENT_DETAILS)
+            if confirmed and "patient" not in corrected and (is_guess or is_namesake):
                 corrected.append("patient")
             series = filing.series_for(change, Place(index.find_or_add(facts).id, facts.eye, modality))
             fields = {"pixels": image.hash, "shape": image.shape, "date": facts.date, "scale": facts.scale}
@@ -261,7 +290,18 @@ def _remember(study: Study, images: Sequence[Found], taken: set[str]) -> None:
     """The files whose images are all in the study need not be read again."""
     incomplete = {image.stamp for image in images if image.file not in taken}
     study.remember_files({one.stamp: one.remembered.model_dump_json() for one in images if one.stamp not in incomplete})
-    study.note(day_first=day_order({image.day_first for image in images}, study.notes.day_first))
+    learn_day_order(study, (image.day_first for image in images))
+
+
+def learn_day_order(study: Study, proofs: Iterable[bool | None]) -> None:
+    """A study that has met both orders learns neither, since the next bar could come from either device."""
+    with study.transaction():
+        notes = study.notes
+        orders = {*proofs, notes.day_first} - {None}
+        if notes.both_orders or len(orders) > 1:
+            study.note(day_first=None, both_orders=True)
+        elif orders:
+            study.note(day_first=orders.pop())
 
 
 @contextmanager

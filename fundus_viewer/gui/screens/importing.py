@@ -1,0 +1,71 @@
+"""From a dropped folder through the preview into a study."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from fundus_viewer.gui.dialogs.import_dialog import ImportDialog, show_refusals
+from fundus_viewer.gui.panels.runner import Runner
+from fundus_viewer.reports import words
+from fundus_viewer.study.store import Study, is_study
+from fundus_viewer.workflows.ingest.draft import Decision, Draft, carry_out
+from fundus_viewer.workflows.ingest.importer import Imported
+from fundus_viewer.workflows.ingest.preview import Preview, preview
+
+
+class Importing:
+    def __init__(
+        self,
+        window: QWidget,
+        runner: Runner,
+        reader: Callable[[], str | None],
+        tell: Callable[[str], None],
+        imported: Callable[[Path, Imported], None],
+    ) -> None:
+        self._window = window
+        self._runner = runner
+        self._reader = reader
+        self._tell = tell
+        self._imported = imported
+
+    def start(self, path: Path, home: Path, waiting: Sequence[str] | None = None) -> None:
+        """`waiting` names the files of a watched folder that are to be looked at."""
+
+        def previewed(found: Preview) -> None:
+            self._previewed(path, home, waiting, found)
+
+        if not is_study(home):
+            self._runner.start(None, preview, path, waiting, done=previewed)
+            return
+        with Study(home, self._reader()) as study:
+            self._runner.start(study, preview, path, waiting, done=previewed)
+
+    def _previewed(self, path: Path, home: Path, waiting: Sequence[str] | None, found: Preview) -> None:
+        def confirm(decision: Decision) -> None:
+            with Study(home, self._reader(), create=True) as study:
+                self._runner.start(study, carry_out, path, decision, waiting, done=done)
+
+        def done(outcome: Imported) -> None:
+            self._imported(home, outcome)
+            self._report(found, outcome)
+
+        if found.arrivals:
+            ImportDialog(self._window, Draft(found, None if waiting is None else path), confirm)
+        elif found.known:
+            confirm(Decision({}, {}))
+        elif len(refusals := [*found.problems, *found.skipped]) > 1:
+            show_refusals(self._window, refusals)
+        elif refusals:
+            self._tell(": ".join(refusals[0]))
+        elif waiting is None:
+            self._tell(f"There are no fundus images in {path}; choose another folder.")
+
+    def _report(self, found: Preview, outcome: Imported) -> None:
+        """What the preview has shown is not said again."""
+        shown = found.problems if found.arrivals else []
+        problems = [problem for problem in outcome.problems if problem not in shown]
+        if problems:
+            self._tell(f"{words.counted(len(problems), 'image')} could not be imported. {': '.join(problems[0])}")
+        elif not found.arrivals:
+            self._tell("The study has all of these images already.")
