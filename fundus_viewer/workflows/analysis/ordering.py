@@ -15,6 +15,9 @@ from fundus_viewer.workflows.analysis.layout import Layout
 USUAL_FIELD_MM = 8.8
 """Without a scale, sizes are judged as if the field were 30°. No measure depends on it."""
 
+UNSURE_SHARE = 0.25
+"""A method errs much alike at every visit, so only this share of the area that it is unsure of can hide a date."""
+
 CLASSES_UNSURE_MM = 0.3
 """What is added to the error of √area where a method finds classes: its F1 is about 0.8, not 0.95."""
 
@@ -26,6 +29,14 @@ class OwnSize(Record):
     unsure_px: float = 0.0
     touches_frame: bool = False
     from_classes: bool = False
+
+    @property
+    def unsure_root_px(self) -> float:
+        """What the method's doubt adds to the error of √area. An outline that is all doubt may be nothing."""
+        if self.unsure_px >= self.area_px:
+            return float(self.unsure_px**0.5)
+        share = max(UNSURE_SHARE, (self.unsure_px / self.area_px) ** 4)
+        return float(self.area_px**0.5 - (self.area_px - share * self.unsure_px) ** 0.5)
 
     @staticmethod
     def of(outline: Outline) -> "OwnSize":
@@ -75,7 +86,7 @@ def _judged(
         guessed_mm = USUAL_FIELD_MM / reference_width / magnification(frame.matrix or IDENTITY)
         mm_per_px = frame.um_per_px / 1000 if frame.um_per_px else guessed_mm
         root = own.area_px**0.5 * mm_per_px
-        unsure = (own.area_px + own.unsure_px) ** 0.5 * mm_per_px - root + CLASSES_UNSURE_MM * own.from_classes
+        unsure = own.unsure_root_px * mm_per_px + CLASSES_UNSURE_MM * own.from_classes
         judged.append(Size(number, visit.date.toordinal(), round(root, 4), round(unsure, 4), number in signed))
     return judged
 
