@@ -24,7 +24,8 @@ class _Finding(NamedTuple):
 
 
 def _whose(known: KnownEye) -> str:
-    return f"the {words.eye_name(known.series)} of {words.patient_name(known.patient)}"
+    eye = f"the {known.series.eye.in_words}" if known.series.eye else "an eye"
+    return f"{eye} of {words.patient_name(known.patient)}"
 
 
 def _finding(draft: Draft, shown: Row) -> _Finding:

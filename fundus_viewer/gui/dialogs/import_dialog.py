@@ -3,9 +3,18 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QColor, QIcon, QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QPlainTextEdit, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtCore import QItemSelectionModel, QModelIndex, QPersistentModelIndex, QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPalette
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QHeaderView,
+    QPlainTextEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableWidget,
+    QTableWidgetItem,
+    QWidget,
+)
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.dialogs.eye_comparison import EyeComparison
@@ -15,7 +24,7 @@ from fundus_viewer.imaging.display import fitted
 from fundus_viewer.reports import words
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.handled import Handled
-from fundus_viewer.workflows.ingest.draft import Decision, Draft, Row, Vessels
+from fundus_viewer.workflows.ingest.draft import TO_CHECK, Decision, Draft, Row, Vessels
 from fundus_viewer.workflows.ingest.importer import GUESSED
 
 ORIGINS = {
@@ -34,15 +43,13 @@ VESSELS = {
     Vessels.MISMATCH: "do not match\nthis eye",
     Vessels.UNLIKE: "do not match\nanother image",
 }
-TO_CHECK = (Vessels.OFFER, Vessels.MISMATCH, Vessels.UNLIKE)
-"""The most pressing is first."""
 BEFORE = {Handled.DECLINED: "deleted or declined before", Handled.LEFT_OUT: "left out before"}
 ORDERS = {True: "Day first", False: "Month first"}
 ICON_PX = 44
 COLUMN_PX = 122
 PATIENT_COLUMN_PX = 165
 SIDE_PX = 270
-SIZE = QSize(1300, 690)
+SIZE = QSize(1300, 660)
 
 
 def _refusal_list(refusals: Sequence[tuple[str, str]]) -> QPlainTextEdit:
@@ -55,10 +62,19 @@ def show_refusals(parent: QWidget, refusals: Sequence[tuple[str, str]]) -> None:
     dialog.present(_refusal_list(refusals))
 
 
+class _OwnColour(QStyledItemDelegate):
+    """What needs the reader stays orange in a selected row."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> None:
+        super().initStyleOption(option, index)
+        option.palette.setBrush(QPalette.ColorRole.HighlightedText, option.palette.text())
+
+
 def _table(rows: int) -> QTableWidget:
     titles = ["Image", *TITLES.values(), "Vessels"]
     table = with_properties(QTableWidget(rows, len(titles)), iconSize=QSize(ICON_PX, ICON_PX))
     table.setHorizontalHeaderLabels(titles)
+    table.setItemDelegate(_OwnColour(table))
     table.verticalHeader().hide()
     table.verticalHeader().setDefaultSectionSize(ICON_PX + 4)
     table.horizontalHeader().setDefaultSectionSize(COLUMN_PX)
@@ -133,7 +149,10 @@ class ImportDialog(Dialog):
         self.resize(SIZE)
         self.present(self._heading(), row(main, self._side()), confirm=lambda: confirm(self._decision()), verb="Import")
         self._refresh()
-        self.table.selectAll()
+        if draft.is_of_one_patient:
+            self.table.selectAll()
+        else:
+            self._go_to(draft.most_pressing(draft.rows))
 
     def _heading(self) -> QWidget:
         draft = self.draft
@@ -145,7 +164,9 @@ class ImportDialog(Dialog):
         for order, choice in self._orders.items():
             example = draft.example_date(order)
             choice.setText(f"{ORDERS[order]}: {words.day(example)}" if example else ORDERS[order])
-        question = label("The bars' dates are written", "alert" if draft.day_first is None else "", wrap=False)
+        question = label(
+            "Does the day or the month come first?", "alert" if draft.day_first is None else "", wrap=False
+        )
         return panel(row(intro, None, question, *self._orders.values()))
 
     def _side(self) -> QWidget:
@@ -187,11 +208,19 @@ class ImportDialog(Dialog):
         self.form.show_facts([one.facts for one in self._selected])
         self.form.setEnabled(bool(places))
         in_view = self._selected or draft.rows
-        included = [one for one in in_view if one.included]
-        pressing = (one for state in TO_CHECK for one in included if draft.vessels(one) is state)
-        shown = next(pressing, (included or in_view)[0])
-        self._offered = draft.same_offer(shown, included or [shown]) if draft.vessels(shown) is Vessels.OFFER else []
+        shown = draft.most_pressing(in_view)
+        self._offered = draft.same_offer(shown, in_view)
         self.comparison.show_row(draft, shown, len(self._offered))
+
+    def _go_to(self, shown: Row) -> None:
+        """Select a row, with the others that its question is about."""
+        files = {one.file for one in (shown, *self.draft.same_offer(shown, self.draft.rows))}
+        places = [place for place, one in enumerate(self.draft.rows) if one.file in files]
+        add_row = QItemSelectionModel.SelectionFlag.Select | QItemSelectionModel.SelectionFlag.Rows
+        self.table.clearSelection()
+        for place in places:
+            self.table.selectionModel().select(self.table.model().index(place, 0), add_row)
+        self.table.scrollTo(self.table.model().index(places[0], 0))
 
     # The reader's answers
 
@@ -216,6 +245,9 @@ class ImportDialog(Dialog):
         else:
             self.draft.refuse_offer(asked_about)
         self._changed()
+        following = self.draft.most_pressing(self.draft.rows)
+        if not self._offered and self.draft.vessels(following) is Vessels.OFFER:
+            self._go_to(following)
 
     def _apply_edits(self) -> None:
         if changes := self.form.changes():

@@ -34,6 +34,10 @@ class Vessels(Enum):
     """They do not match another new image of that eye."""
 
 
+TO_CHECK = (Vessels.OFFER, Vessels.MISMATCH, Vessels.UNLIKE)
+"""The most pressing is first."""
+
+
 @dataclass
 class Row:
     arrival: Arrival
@@ -132,13 +136,27 @@ class Draft:
             return other
         return None
 
+    @property
+    def is_of_one_patient(self) -> bool:
+        """Whether nothing suggests otherwise, so that what is typed may hold for all rows."""
+        patients = {row.facts.patient for row in self.rows}
+        matched = {row.arrival.match and row.arrival.match.known.patient.id for row in self.rows}
+        is_mixed = any(self.vessels(row) is Vessels.UNLIKE for row in self.rows)
+        return len(patients) == len(matched) == 1 and None not in patients and not is_mixed
+
+    def most_pressing(self, rows: Sequence[Row]) -> Row:
+        included = [row for row in rows if row.included] or rows
+        return next((row for state in TO_CHECK for row in included if self.vessels(row) is state), included[0])
+
     def same_offer(self, row: Row, among: Iterable[Row]) -> list[Row]:
-        """Those that are offered to the eye that this one is."""
+        """Those that are offered to the same eye as this one. There are none unless it is offered itself."""
 
         def offered_eye(one: Row) -> object:
             match = one.arrival.match
             return match and (match.known.patient.id, match.known.series.eye)
 
+        if self.vessels(row) is not Vessels.OFFER:
+            return []
         return [one for one in among if self.vessels(one) is Vessels.OFFER and offered_eye(one) == offered_eye(row)]
 
     def accept_offer(self, rows: Iterable[Row]) -> None:
@@ -165,7 +183,7 @@ class Draft:
         self._check(taken)
         left_out = [row for row in self.rows if not row.included]
         if not (taken or (self.preview.known and not self.watched) or (for_good and left_out)):
-            raise UserError("No image is both ticked and has a patient, so there is nothing to import.")
+            raise UserError("There is nothing to import; tick an image, and give it a patient.")
         hashes = {row.file: row.arrival.image.hash for row in (*taken, *left_out)}
         answer = self.day_first if self._answered else None
         return Decision({row.file: row.facts for row in taken}, hashes, answer, for_good)
