@@ -124,20 +124,21 @@ def test_a_share_that_vanishes_and_returns(leaves_empty_folder, clinic, tmp_path
     assert clinic.watcher.status == Status()
 
 
-def test_a_failure_is_shown_and_tried_again(clinic):
-    failures = [UserError("The disk is full.")]
+def test_a_file_that_stops_the_work_holds_up_no_other_and_is_tried_again(clinic):
+    fatal = {clinic.export("A_OD_2020-01-06_IR")}
+    clinic.export("B_OD_2020-01-06_IR", eye=1)
 
     def take(batch):
-        if failures:
-            raise failures.pop()
+        if fatal & batch.due:
+            raise UserError("The work was stopped.")
         return intake.take(clinic.study, batch)
 
-    clinic.export(NAME)
     clinic.watcher = Watcher(clinic.folder, take)
-    assert clinic.watcher.look(-10) == clinic.watcher.look(-4) == []
-    assert clinic.watcher.status.trouble == "The disk is full."
+    assert [visit for now in range(-12, 0, 2) for visit in clinic.watcher.look(now)] == [1]
+    assert clinic.watcher.status.trouble == "A_OD_2020-01-06_IR.png could not be taken. The work was stopped."
+    fatal.clear()
     clinic.now = 10
-    assert len(clinic.wait()) == 1
+    assert clinic.wait() == ["A_OD_2020-01-06_IR.png"]
 
 
 def test_what_is_finished_with_is_not_read_again(clinic, monkeypatch):

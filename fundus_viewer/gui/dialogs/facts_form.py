@@ -1,6 +1,7 @@
 """A form for an image's patient, eye, date, modality and scale."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -56,15 +57,19 @@ class FactsForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lines = {"patient": QLineEdit(), "date": QLineEdit(placeholderText="year-month-day"), "scale": QLineEdit()}
+        self.lines = {fact: QLineEdit(self) for fact in ("patient", "date", "scale")}
+        self.lines["date"].setPlaceholderText("year-month-day")
         self.choices = {"eye": self._choice(Eye), "modality": self._choice(Modality)}
         self._shown: dict[str, str] = {}
         for line in self.lines.values():
             line.editingFinished.connect(self.edited)
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
-        for fact, title in TITLES.items():
-            form.addRow(title, self.lines.get(fact) or self.choices[fact])
+        fields = [self.lines.get(fact) or self.choices[fact] for fact in TITLES]
+        for title, field in zip(TITLES.values(), fields, strict=True):
+            form.addRow(title, field)
+        for field, following in pairwise(fields):
+            self.setTabOrder(field, following)
 
     def _choice(self, values: Iterable[Eye | Modality]) -> QComboBox:
         """Its values can be picked or typed."""

@@ -5,6 +5,7 @@ import os
 from concurrent.futures import Future
 from pathlib import Path
 
+import platformdirs
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QMainWindow, QMenu, QWidget
@@ -121,6 +122,13 @@ class Window(QMainWindow):
             return self.space.session.study.folder
         return self.watch_bar.watch.home if self.watch_bar.watch else None
 
+    def _home_for(self, images: Path) -> Path:
+        """Patients' images never join the demonstration, which lies where the system may clear it away."""
+        home = self._home
+        if home is None or home.resolve().is_relative_to(platformdirs.user_cache_path("fundus-viewer").resolve()):
+            return locations.study_for(images)
+        return home
+
     def open_path(self, path: Path, home: Path | None = None) -> None:
         """A study is opened. Images go through the preview: into `home`, the open study, or one of their own."""
         if path.name == DATABASE:
@@ -130,7 +138,7 @@ class Window(QMainWindow):
         if is_study(path):
             self._open_study(path)
             return
-        home = home or self._home or locations.study_for(path)
+        home = home or self._home_for(path)
         self._show_if_filled(home)
         self._importing.start(path, home)
 
@@ -238,10 +246,10 @@ class Window(QMainWindow):
         """For the open study or, without one, for a study of the folder's own."""
         if is_study(folder):
             raise UserError("That is a study; choose the folder that the device exports to.")
-        home = self._home or locations.study_for(folder)
+        home = self._home_for(folder)
         Study(home, create=True).close()
         self.settings.setValue(_watch_key(home), str(folder.absolute()))
-        if self.space:
+        if self.space and self._home == home:
             self._resume_watching(home)
             self._build_menus()
         else:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fundus_viewer.errors import explain
-from fundus_viewer.importing.folders import FileState, file_states
+from fundus_viewer.importing.folders import FileState, file_states, readable
 from fundus_viewer.workflows.ingest.intake import Batch, Pending, Taken, is_sheet
 
 QUIET_SECONDS = 5
@@ -17,6 +17,8 @@ QUIET_SECONDS = 5
 PADDED_QUIET_SECONDS = 120
 """Some programs make a file its full length first. Uncompressed, it can then be read while it is half empty."""
 PADDING_BYTES = 512
+LARGEST_BATCH = 512
+"""A full folder is taken in steps, so that closing the window loses little."""
 FIRST_RETRY_SECONDS = 10
 LAST_RETRY_SECONDS = 1800
 UNREACHABLE = "The watched folder cannot be reached. Its new files are taken when it is back."
@@ -26,7 +28,7 @@ UNREACHABLE = "The watched folder cannot be reached. Its new files are taken whe
 class Status:
     pending: tuple[Pending, ...] = ()
     trouble: str | None = None
-    """Why nothing can be taken just now."""
+    """Why the folder, or a file in it, cannot be taken just now."""
 
     @property
     def waiting(self) -> int:
@@ -45,6 +47,11 @@ class _Watched:
     """None once it has been dealt with."""
     retry_seconds: float = FIRST_RETRY_SECONDS
     pending: Pending | None = None
+    failure: str | None = None
+
+    def retry_later(self, now: float) -> None:
+        self.due_from = now + self.retry_seconds
+        self.retry_seconds = min(2 * self.retry_seconds, LAST_RETRY_SECONDS)
 
 
 class Watcher:
@@ -52,7 +59,7 @@ class Watcher:
         self.folder = Path(os.path.abspath(folder))  # noqa: PTH100 - as `find_input` spells it
         self._take = take
         self._files: dict[Path, _Watched] = {}
-        self._failure: str | None = None
+        self._batch_size = LARGEST_BATCH
         self.status = Status()
 
     def look(self, now: float) -> list[int]:
@@ -65,7 +72,8 @@ class Watcher:
             return []
         visits = self._take_due(now)
         pending = tuple(one.pending for _, one in sorted(self._files.items()) if one.pending)
-        self.status = Status(pending, self._failure)
+        failures = (one.failure for one in self._files.values() if one.failure)
+        self.status = Status(pending, next(failures, None))
         return visits
 
     def reconsider(self) -> None:
@@ -89,23 +97,31 @@ class Watcher:
 
     def _take_due(self, now: float) -> list[int]:
         quiet = {path: one for path, one in self._files.items() if one.quiet_from <= now}
-        due = frozenset(path for path, one in quiet.items() if one.due_from is not None and one.due_from <= now)
+        due = [path for path, one in quiet.items() if one.due_from is not None and one.due_from <= now]
         if not due or any(is_sheet(path) and path not in quiet for path in self._files):
             return []
+        due = due[: self._batch_size]
         try:
-            taken = self._take(Batch(self.folder, {path: one.state for path, one in quiet.items()}, due))
-            self._failure = None
+            taken = self._take(Batch(self.folder, {path: one.state for path, one in quiet.items()}, frozenset(due)))
         except Exception as error:  # nothing may end the watching
-            taken = Taken(again=due)
-            self._failure = explain(error)
+            self._failed(due, explain(error), now)
+            return []
+        self._batch_size = min(2 * self._batch_size, LARGEST_BATCH)
         for path, one in quiet.items():
             if path in taken.read:
                 one.pending = taken.pending.get(path)
+                one.failure = None
                 one.due_from = None
             if path in taken.again:
-                one.due_from = now + one.retry_seconds
-                one.retry_seconds = min(2 * one.retry_seconds, LAST_RETRY_SECONDS)
+                one.retry_later(now)
         return taken.visits
+
+    def _failed(self, due: list[Path], why: str, now: float) -> None:
+        """Halving the batch finds a file that stops the work, so that it holds up no other."""
+        self._batch_size = max(len(due) // 2, 1)
+        if len(due) == 1:
+            self._files[due[0]].failure = f"{readable(due[0].name)} could not be taken. {why}"
+            self._files[due[0]].retry_later(now)
 
 
 def _is_padded(path: Path, state: FileState) -> bool:
