@@ -75,6 +75,7 @@ def _table(rows: int) -> QTableWidget:
     table = with_properties(QTableWidget(rows, len(titles)), iconSize=QSize(ICON_PX, ICON_PX))
     table.setHorizontalHeaderLabels(titles)
     table.setItemDelegate(_OwnColour(table))
+    table.setStyleSheet(f"QTableView::indicator:unchecked {{ border: 1px solid {FAINT}; border-radius: 2px; }}")
     table.verticalHeader().hide()
     table.verticalHeader().setDefaultSectionSize(ICON_PX + 4)
     table.horizontalHeader().setDefaultSectionSize(COLUMN_PX)
