@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from tests import plain
+from tests import exports, plain
 from tests.helpers import DATA, column, needs_data, write
 
 TABLES = ("measurements.csv", "problems.csv", "skipped.csv")
@@ -46,6 +46,13 @@ def test_built_input_also_when_it_changes(analyse, tmp_path):
     whole.write_bytes(whole.read_bytes()[:900])
     expected |= {"P/1.png": "problems.csv", "grey.png": "measurements.csv"}
     assert tables_by_image(analyse.out, analyse(folder, "--modality", "NIR", status=1)) == expected
+
+
+def test_a_date_that_nothing_settles_is_explained(analyse, tmp_path):
+    export = exports.export("11/02/2013, OD", "IR 30° ART", image=plain.picture(3, size=496))
+    assert "day or the month first" in analyse(write(tmp_path / "P/a.png", export))
+    assert column(analyse.out / "measurements.csv", "date") == [""]
+    assert "no-date;date-ambiguous" in column(analyse.out / "measurements.csv", "flags")[0]
 
 
 @needs_data

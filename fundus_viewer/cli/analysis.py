@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 ADVICE = {
     Flag.EYE_UNKNOWN: "Images of an unknown eye were analysed singly; to join them, give --eye or a visits.csv.",
     Flag.PATIENT_FROM_FOLDER: "Some patients are named after their folder; if one holds several, add a visits.csv.",
+    Flag.DATE_AMBIGUOUS: "Some bars' dates could have the day or the month first; give them in a visits.csv.",
     Flag.NO_SCALE: "Some areas are in pixels only; for mm², give --um-per-px or a visits.csv.",
     Flag.MAPPING_UNCONFIRMED: "Lesion was taken to be the brightest class (the darkest on FAF); confirm it with --map.",
     Flag.NOT_ALIGNED: "Some visits could not be aligned, and are left out of their growth rate; see alignment.csv.",

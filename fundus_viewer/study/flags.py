@@ -19,6 +19,7 @@ class Flag(StrEnum):
     EYE_UNKNOWN = "eye-unknown", "The eye is unknown, so this image stands alone."
     HEADER_CONFLICT = "header-conflict", "The sheet and the file disagree; the sheet was followed."
     NO_DATE = "no-date", "There is no date, so no yearly rate."
+    DATE_AMBIGUOUS = "date-ambiguous", "The date in its bar could have the day or the month first."
     NO_SCALE = "no-scale", "There is no scale, so areas are in pixels."
     SCALE_FROM_MARK = "scale-from-mark", "The scale was read from the 200 µm mark."
     SCALE_ESTIMATED = "scale-estimated", "The scale is estimated from disc and fovea (±14% in area)."

@@ -20,7 +20,10 @@ class Upkeep(QObject):
         self._session = session
         self._runner = runner
         self._tell = tell
-        self._whole_study = False
+        self._requests = 0
+        """How often the whole study has been asked for. A request made during a run needs another run."""
+        self._served = 0
+        """How many of those the run under way answers."""
         self._under_way: list[int] = []
         self._declined: set[int] = set()
         """Series whose analysis failed or was cancelled. They wait until the reader changes something."""
@@ -40,7 +43,7 @@ class Upkeep(QObject):
         self._timer.stop()
 
     def whole_study(self) -> None:
-        self._whole_study = True
+        self._requests += 1
         self._declined.clear()
         self._soon()
 
@@ -69,12 +72,15 @@ class Upkeep(QObject):
         waiting = [
             number for number in siblings if number not in self._declined and not renew.is_up_to_date(study, number)
         ]
+        self._served = 0
         if not session.up_to_date and session.series.id not in self._declined:
             waiting = [session.series.id]
-        elif not waiting and self._whole_study:
+        elif not waiting and self._requests:
             others = (one.id for one in study.all_series() if one.patient != session.series.patient)
             waiting = [number for number in others if number not in self._declined]
-            self._whole_study = bool(waiting)
+            if not waiting:
+                self._requests = 0
+            self._served = self._requests
         if waiting:
             self._under_way = waiting
             self._runner.start(study, renew.renew_each, waiting, done=self._renewed, upkeep=True)
@@ -82,8 +88,7 @@ class Upkeep(QObject):
     def _renewed(self, failures: dict[int, str]) -> None:
         session = self._session
         self._declined |= failures.keys()
-        if session.study.series(self._under_way[0]).patient != session.series.patient:
-            self._whole_study = False
+        self._requests -= self._served
         if failures:
             self._tell(
                 failures.get(session.series.id) or f"Another eye could not be analysed. {next(iter(failures.values()))}"
@@ -92,7 +97,7 @@ class Upkeep(QObject):
     def _work_ended(self, completed: bool) -> None:
         if not completed and self._runner.upkeep:
             self._declined |= set(self._under_way)
-            self._whole_study = False
+            self._requests = 0
         elif not self._runner.upkeep:
             self._declined.clear()
         self._under_way = []

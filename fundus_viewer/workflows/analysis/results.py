@@ -180,6 +180,7 @@ def _flags(state: SeriesState, result: VisitResult, doubts: tuple[Flag, ...]) ->
         Flag.HEADER_CONFLICT: Flag.HEADER_CONFLICT in visit.source.flags and not visit.corrected,
         Flag.EYE_UNKNOWN: state.records.series.eye is None,
         Flag.NO_DATE: visit.date is None,
+        Flag.DATE_AMBIGUOUS: visit.date is None and visit.source.date_choices,
         Flag.NO_SCALE: frame and scale is None and Flag.SCALE_CONFLICT not in doubts,
         Flag.SCALE_FROM_MARK: scale and scale.source is ScaleSource.MARK,
         Flag.SCALE_ESTIMATED: scale and scale.source is ScaleSource.ESTIMATED,

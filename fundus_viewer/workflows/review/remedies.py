@@ -50,6 +50,8 @@ def _for_flag(flag: Flag, series: SeriesResult, shown: VisitResult) -> Iterator[
                 yield Remedy(f"Its date is {words.day(date)}", partial(_correct, {"date": date}))
             yield Remedy("Correct the date…", Task.DETAILS)
         case Flag.NO_DATE:
+            for date in shown.visit.source.date_choices:
+                yield Remedy(f"Its date is {words.day(date)}", partial(_correct, {"date": date}))
             yield Remedy("Add the date…", Task.DETAILS)
         case Flag.SCALE_CONFLICT:
             yield from _for_scale(series, shown)
