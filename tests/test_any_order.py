@@ -137,7 +137,7 @@ class Clinic:
 
     def do_disc(self, visit):
         disc = circle(SHAPE, self.chance.choice([90, 170]), 92, 13)
-        disc_labels.label(self.study, visit, corrections.plain_scan(self.study, visit), disc, DiscStatus.EXACT)
+        disc_labels.store_label(self.study, visit, corrections.plain_scan(self.study, visit), disc, DiscStatus.EXACT)
         self.discs[visit.id] = disc
 
     def do_model(self, _):

@@ -47,7 +47,7 @@ def numbers(result):
 
 
 def label_disc(study, visit, mask):
-    disc_labels.label(study, visit, corrections.plain_scan(study, visit), mask, DiscStatus.EXACT)
+    disc_labels.store_label(study, visit, corrections.plain_scan(study, visit), mask, DiscStatus.EXACT)
 
 
 @pytest.mark.parametrize("way", ["sheet", "analyse", "details", "patient dialog"])

@@ -34,7 +34,7 @@ def generous(eye):
 
 
 def tuned(study, epochs, method=ATROPHY_NET, start=None):
-    taught = dataset.in_study(study, Target.ATROPHY)
+    taught = dataset.labelled_images(study, Target.ATROPHY)
     return training.train_on_labels(study, method, taught, start or method.shipped_model(), {}, Training(epochs))
 
 
@@ -63,7 +63,7 @@ def test_corrections_make_a_better_model_that_can_be_adopted_and_rolled_back(ana
 def test_a_model_from_wrong_labels_is_rejected(spoil, analysed, eye, cli, tmp_path):
     truths = [visit.lesion > 0.5 for visit in eye.visits]
     correct(analysed, truths)
-    labelled = dataset.in_study(analysed, Target.ATROPHY)
+    labelled = dataset.labelled_images(analysed, Target.ATROPHY)
     held = [one.visit.id for one in holding_out.split(analysed, Target.ATROPHY, labelled, labelled, ()).test]
     correct(analysed, [truth if n in held else spoil(truth) for n, truth in enumerate(truths, 1)])
     assert "did not beat" in cli("train", "atrophy", analysed.folder, "--out", tmp_path / "m", "--epochs", 10, status=1)
@@ -103,7 +103,7 @@ def test_the_gate_judges_on_the_modality_taught_and_never_on_the_models_own_outl
         plain.draw(study, others[1], plain.shown(study, others[1]).mask())
     else:
         plain.sign(study, others[1])
-    split = acceptance.split_for(study, plain.Bright(), None, dataset.in_study(study, Target.ATROPHY), ())
+    split = acceptance.split_for(study, plain.Bright(), None, dataset.labelled_images(study, Target.ATROPHY), ())
     assert split.scope is Scope.VISITS
     assert split.test
     assert {one.visit.id for one in split.test} < {visit.id for visit in visits}

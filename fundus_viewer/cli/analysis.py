@@ -89,7 +89,7 @@ def summarise(exported: "Exported", out: Path) -> None:
         if flag in ADVICE:
             say(ADVICE[flag], error=True)
     if exported.images:
-        say(f"Results for {words.counted(exported.images, 'image')} in {len(exported.growth):,} series are in {out}.")
+        say(f"Results for {words.quantity(exported.images, 'image')} in {len(exported.growth):,} series are in {out}.")
     if exported.problems or exported.skipped:
         say(f"Measured {exported.images:,}, skipped {len(exported.skipped):,}, failed {len(exported.problems):,}.")
     if any(problem.problem == NO_MODALITY for problem in exported.problems):
@@ -123,7 +123,7 @@ def disc(
     typed = common.typed_facts(modality, eye, um_per_px)
     with common.progress_bar() as progress:
         done, problems = outline_folder(source, out, options, typed, progress)
-    say(f"Results for {words.counted(done, 'image')} are in {out}.")
+    say(f"Results for {words.quantity(done, 'image')} are in {out}.")
     common.finish(done, problems)
 
 

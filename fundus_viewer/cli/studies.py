@@ -34,9 +34,9 @@ def import_images(
         )
         if any(series.eye is None for series in opened.all_series()):
             say("Images of an unknown eye stand alone; to join them, import again with --eye.", error=True)
-    say(f"Added {words.counted(outcome.added, 'image')} to {study}; it had {outcome.known:,} already.")
+    say(f"Added {words.quantity(outcome.added, 'image')} to {study}; it had {outcome.known:,} already.")
     if outcome.skipped:
-        say(f"Passed over {words.counted(len(outcome.skipped), 'file')}:", error=True)
+        say(f"Passed over {words.quantity(len(outcome.skipped), 'file')}:", error=True)
         common.report_problems(outcome.skipped)
     common.finish(outcome.added + outcome.known, outcome.problems)
 
@@ -73,7 +73,7 @@ def delete(
         raise UserError("Say what to delete, with either --patient or --file.")
     with Study(study) as opened:
         visits = images_of_patient(opened, patient) if patient is not None else image_named(opened, file or "")
-        images = words.counted(len(visits), "image")
+        images = words.quantity(len(visits), "image")
         reopened = would_reopen(opened, visits)
         if not yes and not sys.stdin.isatty():
             raise UserError("Nothing was deleted, since there is no terminal to ask at; add --yes.")

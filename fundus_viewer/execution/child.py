@@ -58,7 +58,7 @@ class Job:
         self._process.kill()
 
 
-def in_study(folder: Path, reader: str, function: Callable[..., Any], *arguments: Any, **callbacks: Any) -> Any:
+def call_with_study(folder: Path, reader: str, function: Callable[..., Any], *arguments: Any, **callbacks: Any) -> Any:
     """Call `function(study, *arguments)` with a connection of the caller's own."""
     with Study(folder, reader) as study:
         return function(study, *arguments, **callbacks)

@@ -16,21 +16,21 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from fundus_viewer.errors import explain
-from fundus_viewer.gui.screens.window import TITLE, Window
+from fundus_viewer.gui.screens.window import TITLE, MainWindow
 from fundus_viewer.gui.widgets import apply_style
 
 ICON = str(files("fundus_resources") / "icon.png")
 WARM_UP_MS = 1200
 
 
-def create_window() -> Window:
+def create_window() -> MainWindow:
     """A shown window, which turns every failure into a sentence in its banner."""
     application = get_qapp()
     application.setApplicationName(TITLE)
     apply_style(application)
     application.setWindowIcon(QIcon(ICON))
     device: Future[str] = Future()
-    window = Window(device)
+    window = MainWindow(device)
 
     def show_failure(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if os.environ.get("FUNDUS_VIEWER_TRACEBACK"):

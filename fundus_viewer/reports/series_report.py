@@ -185,14 +185,14 @@ def _provenance(pdf: Document, result: SeriesResult, times: bool) -> None:
     general = words.general_notes(result.flags)
     pdf.entry("Scale", words.series_scale(result))
     pdf.entry("Method", "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader")
-    pdf.entry("Signed by", "; ".join(signatures + [f"{words.counted(unsigned, 'visit')} not signed"] * bool(unsigned)))
+    pdf.entry("Signed by", "; ".join(signatures + [f"{words.quantity(unsigned, 'visit')} not signed"] * bool(unsigned)))
     if treatment := result.treatment:
         until = f" to {words.day(treatment.stop)}" if treatment.stop else ""
         pdf.entry("Treatment", f"{treatment.drug} from {words.day(treatment.start)}{until}".strip())
     if general or warned:
         pdf.entry(
             "Note",
-            " ".join(general + [f"See the flags on {words.counted(warned, 'visit')}, at the end."] * bool(warned)),
+            " ".join(general + [f"See the flags on {words.quantity(warned, 'visit')}, at the end."] * bool(warned)),
         )
 
 

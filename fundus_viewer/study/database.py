@@ -8,11 +8,22 @@ from typing import Any, TypeVar
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.study.readings import Reading
-from fundus_viewer.study.records import Change, DiscLabel, Edit, EyeRecord, Notes, Patient, Row, Series, Settings, Visit
+from fundus_viewer.study.records import (
+    Change,
+    DiscLabel,
+    Edit,
+    EyeRecord,
+    Notes,
+    Patient,
+    Series,
+    Settings,
+    StoredRecord,
+    Visit,
+)
 
 FORMAT_VERSION = 2
 LOCK_WAIT_SECONDS = 60
-TABLES: dict[type[Row], str] = {
+TABLES: dict[type[StoredRecord], str] = {
     Settings: "settings",
     Notes: "notes",
     Patient: "patients",
@@ -25,7 +36,7 @@ TABLES: dict[type[Row], str] = {
     Edit: "edits",
 }
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=StoredRecord)
 
 
 class Database:
@@ -120,5 +131,5 @@ class Database:
         self.rows(f"INSERT INTO {TABLES[type(record)]} (id, record) VALUES (?, ?)", record.id, record.model_dump_json())
         return record
 
-    def save(self, record: Row) -> None:
+    def save(self, record: StoredRecord) -> None:
         self.rows(f"UPDATE {TABLES[type(record)]} SET record = ? WHERE id = ?", record.model_dump_json(), record.id)

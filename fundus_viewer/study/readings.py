@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from fundus_viewer.arrays import Point
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import Basis, Frame, LesionMeasures
-from fundus_viewer.study.records import Alignment, HandAlignment, Line, Record, Row, Run, Scale, now
+from fundus_viewer.study.records import Alignment, HandAlignment, Line, Record, Run, Scale, StoredRecord, now
 from fundus_viewer.study.terms import Eye, Modality, Status
 
 HINTS_READER = "hints file"
@@ -70,7 +70,7 @@ class Seal(Record):
     """None for a signature that format 1 had already replaced. It cannot be brought back."""
 
 
-class Reading(Row):
+class Reading(StoredRecord):
     """One version of a visit's outline. Versions are only ever added.
 
     One that is `proposed` records what a reader began from. While it is the latest, the present proposal counts.

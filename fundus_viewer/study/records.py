@@ -62,7 +62,7 @@ class Record(BaseModel):
         return self.model_validate(self.__dict__ | changes)
 
 
-class Row(Record):
+class StoredRecord(Record):
     """A record with a table of its own. Its number is never given out again."""
 
     id: int
@@ -196,7 +196,7 @@ class Run(Record):
         return self.model or self.method
 
 
-class Patient(Row):
+class Patient(StoredRecord):
     code: str = Field(min_length=1)
     """The clinic's ID."""
     issuer: str | None = None
@@ -209,7 +209,7 @@ class Patient(Row):
     """Whether models are judged on this patient instead of learning from them. It is drawn once."""
 
 
-class EyeRecord(Row):
+class EyeRecord(StoredRecord):
     """What belongs to one eye, whatever the modality."""
 
     patient: int
@@ -217,7 +217,7 @@ class EyeRecord(Row):
     treatment: Treatment | None = None
 
 
-class Series(Row):
+class Series(StoredRecord):
     """The visits of one patient's one eye in one modality."""
 
     patient: int
@@ -227,7 +227,7 @@ class Series(Row):
     """The method that was chosen for it. Without a model, it follows the study's. See `analysis.runs`."""
 
 
-class Visit(Row):
+class Visit(StoredRecord):
     """One image of a series. Points are in its own pixels, so they outlive any change of reference or series."""
 
     series: int
@@ -261,7 +261,7 @@ class Visit(Row):
         return self.source.file
 
 
-class DiscLabel(Row):
+class DiscLabel(StoredRecord):
     """One version of a reader's optic disc. Versions are only ever added."""
 
     visit: int
@@ -288,7 +288,7 @@ class Protocol(Record):
     """The two readers who grade blind to each other."""
 
 
-class Settings(Row):
+class Settings(StoredRecord):
     """What readers decided for the whole study. There is one."""
 
     protocol: Protocol = Protocol()
@@ -302,7 +302,7 @@ class Settings(Row):
     """Those of the last `--map`. They hold for every modality, until the next analysis or a reader's own."""
 
 
-class Notes(Row):
+class Notes(StoredRecord):
     """What the product remembers for itself. No result depends on it. There is one."""
 
     secret: str
@@ -322,7 +322,7 @@ class Notes(Row):
     """Whether files or free pages may still hold what was deleted."""
 
 
-class Change(Row):
+class Change(StoredRecord):
     """One step that a reader or an import took."""
 
     reader: str
@@ -334,7 +334,7 @@ class Change(Row):
     """The readings by which it reopened signed visits."""
 
 
-class Edit(Row):
+class Edit(StoredRecord):
     """The fields of one record, before and after a change."""
 
     change: int

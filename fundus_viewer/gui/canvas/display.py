@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.gui.canvas.view import Canvas, Colour, colour_table
+from fundus_viewer.gui.canvas.view import Colour, ViewerCanvas, colour_table
 from fundus_viewer.gui.state.image_cache import Loaded
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.imaging.display import borders, circle_line, date_colours, etdrs_lines, onset_map, outline_colours
@@ -75,7 +75,7 @@ def class_rgb(number: int) -> tuple[int, int, int]:
 
 
 class Display:
-    def __init__(self, canvas: Canvas, session: Session) -> None:
+    def __init__(self, canvas: ViewerCanvas, session: Session) -> None:
         self.canvas = canvas
         self.session = session
         self.layers = {Layer.OUTLINE, Layer.CLASSES, Layer.LANDMARKS}
@@ -154,7 +154,7 @@ class Display:
 
         preview = self.preview if one is session.current else None
         outline = one.mask() if preview is None or session.look else preview
-        lesion = one.frame.counted(outline) if one.frame else outline
+        lesion = one.frame.quantity(outline) if one.frame else outline
         if Layer.OUTLINE in layers:
             np.copyto(ink, lesion)
             if lesion is not outline:
@@ -185,7 +185,7 @@ class Display:
             return
         if self._onset is None:
             joined = result.joined
-            outlines = [(other.counted(), other.transform) for other in joined if other.transform is not None]
+            outlines = [(other.quantity(), other.transform) for other in joined if other.transform is not None]
             colours = date_colours(result.timeline(joined)).tolist()
             layer.colormap = colour_table({n: (red, green, blue, 1) for n, (red, green, blue) in enumerate(colours, 1)})
             self._onset = onset_map(outlines, result.reference.visit.shape)

@@ -4,13 +4,13 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from fundus_viewer.gui.canvas.view import Canvas
+from fundus_viewer.gui.canvas.view import ViewerCanvas
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import INK
 
 
 class ScaleBar(QWidget):
-    def __init__(self, canvas: Canvas, session: Session) -> None:
+    def __init__(self, canvas: ViewerCanvas, session: Session) -> None:
         super().__init__()
         self._canvas = canvas
         self._session = session

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QCursor, QPainter, QPixmap
 
 from fundus_viewer.arrays import Mask, Point
 from fundus_viewer.gui.canvas.display import Ink
-from fundus_viewer.gui.canvas.view import Canvas
+from fundus_viewer.gui.canvas.view import ViewerCanvas
 from fundus_viewer.imaging import regions
 from fundus_viewer.study.records import Box
 
@@ -39,7 +39,7 @@ class Pointer(_Crosshair):
 class Brush:
     """Its width is in screen pixels, so zooming in makes it finer."""
 
-    canvas: Canvas
+    canvas: ViewerCanvas
     width: Callable[[], int]
     ink: Ink
     action: Callable[[Mask], None]
@@ -68,7 +68,7 @@ class Brush:
 
 @dataclass
 class Lasso(_Crosshair):
-    canvas: Canvas
+    canvas: ViewerCanvas
     action: Callable[[Mask], None]
 
     def drag(self, points: Sequence[Point]) -> None:
@@ -82,7 +82,7 @@ class Lasso(_Crosshair):
 
 @dataclass
 class Ruler(_Crosshair):
-    canvas: Canvas
+    canvas: ViewerCanvas
     action: Callable[[tuple[Point, Point]], None]
 
     def drag(self, points: Sequence[Point]) -> None:
@@ -98,7 +98,7 @@ class Ruler(_Crosshair):
 class BoxTool(_Crosshair):
     """Drag outside the box for a new one, inside it to move it, and at an edge or a corner to resize it."""
 
-    canvas: Canvas
+    canvas: ViewerCanvas
     action: Callable[[Box], None]
     box: Box | None = None
 

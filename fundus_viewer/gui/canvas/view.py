@@ -46,7 +46,7 @@ def _transform_of(visit: VisitResult) -> Affine:
     return np.eye(3) if visit.transform is None else visit.transform
 
 
-class Canvas(QObject):
+class ViewerCanvas(QObject):
     relaid = Signal()
     """The sheet has changed, and the layers must be shown again."""
 

@@ -157,8 +157,8 @@ class ImportDialog(Dialog):
 
     def _heading(self) -> QWidget:
         draft = self.draft
-        known = f" The study has {words.counted(len(draft.preview.known), 'other')} already."
-        text = f"Check {words.counted(len(draft.rows), 'new image')}, and untick any to leave out."
+        known = f" The study has {words.quantity(len(draft.preview.known), 'other')} already."
+        text = f"Check {words.quantity(len(draft.rows), 'new image')}, and untick any to leave out."
         intro = label(text + known if draft.preview.known else text, wrap=False)
         if not self._orders:
             return intro
@@ -205,7 +205,7 @@ class ImportDialog(Dialog):
         draft = self.draft
         places = sorted(index.row() for index in self.table.selectionModel().selectedRows())
         self._selected = [draft.rows[place] for place in places]
-        self._scope.setText(f"Set for {words.counted(len(places), 'selected image')}")
+        self._scope.setText(f"Set for {words.quantity(len(places), 'selected image')}")
         self.form.show_facts([one.facts for one in self._selected])
         self.form.setEnabled(bool(places))
         in_view = self._selected or draft.rows

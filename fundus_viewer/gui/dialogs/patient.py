@@ -46,6 +46,6 @@ def _ask_to_merge(session: Session, patient: Patient, other: Patient) -> None:
     def merge() -> None:
         session.do(lambda study, _: facts.merge_patients(study, patient, other))
 
-    images = words.counted(len(session.study.visits_of(other.id)), "image")
+    images = words.quantity(len(session.study.visits_of(other.id)), "image")
     text = f"The study already has {words.patient_name(other)}, with {images}. Are these two one person?"
     session.asked.emit(Question("Merge two patients?", text, "Merge them", merge))

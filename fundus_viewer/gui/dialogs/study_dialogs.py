@@ -66,7 +66,7 @@ def show_agreement(parent: QWidget, session: Session, export: Callable[[str], No
         bias, low, high = found.limits
         limits = f"{words.figure(bias, 'mm²')} ({words.figure(low)} to {words.figure(high)})"
     lines = {
-        "Signed by both": words.counted(found.visits, "visit"),
+        "Signed by both": words.quantity(found.visits, "visit"),
         "Mean Dice": words.figure(found.dice, digits=3),
         "ICC of the areas": words.figure(found.icc, digits=3),
         f"{graders[0]} less {graders[1]} (95% limits)": limits,

@@ -220,7 +220,8 @@ class DiscTab(QWidget):
     def _label(self, outline: Mask, status: DiscStatus, box: Box | None) -> None:
         scan = self.session.scan
         self.session.do(
-            lambda study, shown: disc_labels.label(study, shown.visit, scan, outline, status, box), then=self._labelled
+            lambda study, shown: disc_labels.store_label(study, shown.visit, scan, outline, status, box),
+            then=self._labelled,
         )
 
     def _labelled(self) -> None:
@@ -259,11 +260,11 @@ class DiscTab(QWidget):
     def _imported(self, outcome: tuple[int, list[Problem]]) -> None:
         added, problems = outcome
         first = (
-            f" {words.counted(len(problems), 'image')} got none. {problems[0].file}: {problems[0].problem}"
+            f" {words.quantity(len(problems), 'image')} got none. {problems[0].file}: {problems[0].problem}"
             if problems
             else ""
         )
-        self._tell(f"Added {words.counted(added, 'label')}.{first}")
+        self._tell(f"Added {words.quantity(added, 'label')}.{first}")
         self._clear()
         self.session.changed_everywhere.emit()
 
@@ -280,5 +281,5 @@ class DiscTab(QWidget):
             self._run(
                 export_labels,
                 Path(path),
-                done=lambda count: self._tell(f"Exported {words.counted(count, 'label')} to {path}."),
+                done=lambda count: self._tell(f"Exported {words.quantity(count, 'label')} to {path}."),
             )

@@ -9,7 +9,7 @@ from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import button, column, label, row
 from fundus_viewer.reports import words
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.workflows.review.remedies import Remedy, Task, remedies
+from fundus_viewer.workflows.review.remedies import NeedsReader, Remedy, remedies
 
 MOST_REMEDIES = 3
 
@@ -17,7 +17,7 @@ MOST_REMEDIES = 3
 class FlagBar(QWidget):
     """Its height is fixed, so that a flag never moves the image."""
 
-    def __init__(self, session: Session, carry_out: Callable[[Task], None]) -> None:
+    def __init__(self, session: Session, carry_out: Callable[[NeedsReader], None]) -> None:
         super().__init__()
         self._session = session
         self._carry_out = carry_out
@@ -46,7 +46,7 @@ class FlagBar(QWidget):
 
     def _apply(self, number: int) -> None:
         action = self._offered[number].action
-        if isinstance(action, Task):
+        if isinstance(action, NeedsReader):
             self._carry_out(action)
         else:
             self._session.do(action)

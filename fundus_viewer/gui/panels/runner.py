@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from fundus_viewer.execution.child import Job, in_study
+from fundus_viewer.execution.child import Job, call_with_study
 from fundus_viewer.gui.widgets import button, label, row, with_properties
 from fundus_viewer.study.store import Study
 
@@ -48,7 +48,7 @@ class Runner(QWidget):
         losses: bool = False,
     ) -> None:
         """Call `function(study, *arguments, progress=...)` in a child, which opens the study for itself."""
-        call = (in_study, study.folder, study.reader, function) if study else (function, None)
+        call = (call_with_study, study.folder, study.reader, function) if study else (function, None)
 
         def begin() -> None:
             self.job = Job(*call, *arguments, losses=losses)

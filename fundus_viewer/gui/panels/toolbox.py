@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QGridLayout, QPushButton, QSlider, QWidget
 
-from fundus_viewer.gui.canvas.view import Canvas, Tool
+from fundus_viewer.gui.canvas.view import Tool, ViewerCanvas
 from fundus_viewer.gui.widgets import bind_key, button, column, label, row, with_properties
 
 
 class Toolbox(QWidget):
-    def __init__(self, canvas: Canvas, across: int) -> None:
+    def __init__(self, canvas: ViewerCanvas, across: int) -> None:
         super().__init__()
         self._canvas = canvas
         self._across = across

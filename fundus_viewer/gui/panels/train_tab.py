@@ -94,13 +94,13 @@ class TrainTab(QWidget):
         study = self.session.study
         method = self.method
         idle = not self.runner.busy
-        taught = dataset.in_study(study, method.target)
+        taught = dataset.labelled_images(study, method.target)
         present = train.present_model(study, method, self.session.series.id)
         self.material.setText(f"To learn from: {dataset.in_words(taught, method.target)}.")
         minutes = max(round(study.notes.training_seconds.get(method.name, USUAL_SECONDS) / 60), 1)
         place = f" on {self._device.result()}" if self._device.done() else ""
         self.where.setText(
-            f"It takes about {words.counted(minutes, 'minute')}{place}. You can go on reading meanwhile."
+            f"It takes about {words.quantity(minutes, 'minute')}{place}. You can go on reading meanwhile."
         )
         if not self._device.done():
             QTimer.singleShot(500, self, self._follow)

@@ -66,6 +66,6 @@ class Importing:
         shown = found.problems if found.arrivals else []
         problems = [problem for problem in outcome.problems if problem not in shown]
         if problems:
-            self._tell(f"{words.counted(len(problems), 'image')} could not be imported. {': '.join(problems[0])}")
+            self._tell(f"{words.quantity(len(problems), 'image')} could not be imported. {': '.join(problems[0])}")
         elif not found.arrivals:
             self._tell("The study has all of these images already.")

@@ -15,7 +15,7 @@ from fundus_viewer.reports import words
 from fundus_viewer.workflows.evaluation.candidates import Candidate, candidates
 from fundus_viewer.workflows.export import exporter
 from fundus_viewer.workflows.review import overrides
-from fundus_viewer.workflows.review.remedies import Task
+from fundus_viewer.workflows.review.remedies import NeedsReader
 
 
 def add(menu: QMenu, text: str, action: Callable[[], Any], key: str = "") -> None:
@@ -39,23 +39,23 @@ def _visit_menu(menu: QMenu, space: Workspace) -> None:
     add(menu, "Previous eye", lambda: space.eyes.step(-1), "Up")
     add(menu, "Fit the image", space.display.fit, "0")
     menu.addSeparator()
-    add(menu, "Details, comment, ungradable…", partial(space.carry_out, Task.DETAILS), "I")
+    add(menu, "Details, comment, ungradable…", partial(space.carry_out, NeedsReader.DETAILS), "I")
     add(menu, "History", lambda: history.show_history(space, session))
     add(menu, "Undo my last change to a fact or landmark", session.undo_change, "Ctrl+Alt+Z")
     menu.addSeparator()
-    add(menu, "Place the fovea", partial(space.carry_out, Task.PLACE_FOVEA))
-    add(menu, "Draw the dividing line", partial(space.carry_out, Task.DIVIDE))
+    add(menu, "Place the fovea", partial(space.carry_out, NeedsReader.PLACE_FOVEA))
+    add(menu, "Draw the dividing line", partial(space.carry_out, NeedsReader.DIVIDE))
     add(menu, "Remove the dividing line", lambda: session.do(overrides.divide, None))
     scale = menu.addMenu("Scale")
-    add(scale, "Measure the 200 µm mark", partial(space.carry_out, Task.MEASURE_MARK))
-    add(scale, "Type it in…", partial(space.carry_out, Task.DETAILS))
+    add(scale, "Measure the 200 µm mark", partial(space.carry_out, NeedsReader.MEASURE_MARK))
+    add(scale, "Type it in…", partial(space.carry_out, NeedsReader.DETAILS))
     add(scale, "Estimate it from disc and fovea", lambda: session.do(overrides.estimate_scale))
     menu.addSeparator()
-    add(menu, "Align by hand…", partial(space.carry_out, Task.ALIGN))
+    add(menu, "Align by hand…", partial(space.carry_out, NeedsReader.ALIGN))
     add(menu, "Make this the reference", lambda: session.do(overrides.pin_reference))
     add(menu, "Use this image for its day", lambda: session.do(overrides.prefer))
     menu.addSeparator()
-    add(menu, "Delete this image…", partial(space.carry_out, Task.DELETE))
+    add(menu, "Delete this image…", partial(space.carry_out, NeedsReader.DELETE))
 
 
 def _patient_menu(menu: QMenu, space: Workspace) -> None:
@@ -64,7 +64,7 @@ def _patient_menu(menu: QMenu, space: Workspace) -> None:
     def delete() -> None:
         visits = session.study.visits_of(session.series.patient)
         name = words.patient_name(session.result.patient)
-        session.ask_to_delete(visits, f"{name} and their {words.counted(len(visits), 'image')}")
+        session.ask_to_delete(visits, f"{name} and their {words.quantity(len(visits), 'image')}")
 
     add(menu, "ID, name and birth date…", lambda: patient.edit_patient(space, session))
     add(menu, "Treatment…", lambda: details.edit_treatment(space, session))
@@ -103,7 +103,7 @@ def _study_menu(menu: QMenu, space: Workspace) -> None:
                 True,
                 pseudonymise,
                 grader or study.grader,
-                done=lambda result: space.tell(f"Exported {words.counted(result.images, 'image')} to {path}."),
+                done=lambda result: space.tell(f"Exported {words.quantity(result.images, 'image')} to {path}."),
             )
 
     add(menu, "Outline all eyes", space.upkeep.whole_study)

@@ -32,7 +32,7 @@ def _watch_key(home: Path) -> str:
     return f"watched/{hashlib.sha256(bytes(home.resolve())).hexdigest()[:16]}"
 
 
-class Window(QMainWindow):
+class MainWindow(QMainWindow):
     def __init__(self, device: Future[str]) -> None:
         """`device` says, once torch has loaded, where training will run."""
         super().__init__()

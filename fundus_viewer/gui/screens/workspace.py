@@ -12,7 +12,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.gui.canvas.display import Display, Layer
 from fundus_viewer.gui.canvas.scale_bar import ScaleBar
 from fundus_viewer.gui.canvas.tools import Pointer, Ruler
-from fundus_viewer.gui.canvas.view import Canvas, Tool
+from fundus_viewer.gui.canvas.view import Tool, ViewerCanvas
 from fundus_viewer.gui.dialogs import comparisons, details
 from fundus_viewer.gui.panels.atrophy_tab import AtrophyTab
 from fundus_viewer.gui.panels.charts import Timeline
@@ -29,7 +29,7 @@ from fundus_viewer.reports import words
 from fundus_viewer.workflows.export.output_folder import safe_name
 from fundus_viewer.workflows.export.report import report_name, write_report
 from fundus_viewer.workflows.review import overrides
-from fundus_viewer.workflows.review.remedies import Task
+from fundus_viewer.workflows.review.remedies import NeedsReader
 
 FLICKER_MS = 450
 
@@ -40,7 +40,7 @@ class Workspace(QWidget):
         self.session = session
         self.runner = runner
         self.tell = tell
-        self.canvas = Canvas()
+        self.canvas = ViewerCanvas()
         self.display = Display(self.canvas, session)
         self.eyes = EyeList(session)
         self.layers = LayerPanel(self.display, self._layers_changed)
@@ -170,24 +170,24 @@ class Workspace(QWidget):
 
     # What needs more from the reader than one click
 
-    def carry_out(self, task: Task) -> None:
+    def carry_out(self, task: NeedsReader) -> None:
         ruler = partial(Ruler, self.canvas)
         match task:
-            case Task.DETAILS:
+            case NeedsReader.DETAILS:
                 details.edit_visit(self, self.session)
-            case Task.ALIGN:
+            case NeedsReader.ALIGN:
                 comparisons.align_by_hand(self, self.session)
-            case Task.MEASURE_MARK:
+            case NeedsReader.MEASURE_MARK:
                 self._ask_for(
                     "Zoom in, then drag along one arm of the 200 µm mark.", ruler, overrides.calibrate_on_mark
                 )
-            case Task.DIVIDE:
+            case NeedsReader.DIVIDE:
                 self._ask_for(
                     "Drag a line between the lesion and the atrophy around the disc.", ruler, overrides.divide
                 )
-            case Task.PLACE_FOVEA:
+            case NeedsReader.PLACE_FOVEA:
                 self._ask_for("Click the centre of the fovea.", Pointer, overrides.place_fovea)
-            case Task.DELETE:
+            case NeedsReader.DELETE:
                 self.session.ask_to_delete([self.session.visit], "this image")
 
     def _ask_for(

@@ -6,7 +6,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.execution.child import Job, in_study
+from fundus_viewer.execution.child import Job, call_with_study
 from fundus_viewer.workflows.ingest import intake
 from fundus_viewer.workflows.ingest.watching import Status, Watcher
 
@@ -62,7 +62,7 @@ class FolderWatch:
     def _take_in_child(self, batch: intake.Batch) -> intake.Taken:
         """A damaged file may crash its decoder, and must not take the window along."""
         start = time.monotonic()
-        job = Job(in_study, self.home, READER, intake.take, batch)
+        job = Job(call_with_study, self.home, READER, intake.take, batch)
         self.reading = True
         try:
             while not self._stopped.is_set():

@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from fundus_viewer.arrays import Array, Mask, Point
 from fundus_viewer.errors import UserError
-from fundus_viewer.execution.child import in_study
+from fundus_viewer.execution.child import call_with_study
 from fundus_viewer.gui.state.image_cache import ImageCache
 from fundus_viewer.imaging.basics import region_at
 from fundus_viewer.imaging.scan import Scan
@@ -168,7 +168,7 @@ class Session:
         if self._renewal:
             self._renewal.cancel()
         study = self.study
-        call = in_study, study.folder, study.reader, renew.renew, self.series.id
+        call = call_with_study, study.folder, study.reader, renew.renew, self.series.id
         self._renewal = self._background.submit(*call, quickly=True)
 
     def finish_renewal(self, wait: bool = True) -> None:

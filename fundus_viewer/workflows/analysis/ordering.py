@@ -46,7 +46,7 @@ class OwnSize(Record):
         )
 
 
-class Order(NamedTuple):
+class OrderVerdict(NamedTuple):
     flags: dict[int, Flag]
     decided: bool
     """False where a date is wrong, and it cannot be told which."""
@@ -54,11 +54,13 @@ class Order(NamedTuple):
 
 def check_order(
     records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize], signed: Collection[int] = ()
-) -> Order:
+) -> OrderVerdict:
     judged = {size.visit: size for size in _judged(records, layout, sizes, signed)}
     copies = _copies(records, layout, judged, signed)
     verdict = check_dates(tuple(size for visit, size in judged.items() if visit not in copies))
-    return Order(dict.fromkeys(verdict.odd, Flag.OUT_OF_ORDER) | dict.fromkeys(copies, Flag.DUPLICATE), verdict.decided)
+    return OrderVerdict(
+        dict.fromkeys(verdict.odd, Flag.OUT_OF_ORDER) | dict.fromkeys(copies, Flag.DUPLICATE), verdict.decided
+    )
 
 
 def _judged(

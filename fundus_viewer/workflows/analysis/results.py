@@ -20,7 +20,7 @@ from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Eye, ScaleSource
 from fundus_viewer.workflows.analysis import renew
 from fundus_viewer.workflows.analysis.inherited import inherited_analysis
-from fundus_viewer.workflows.analysis.ordering import Order, OwnSize, check_order
+from fundus_viewer.workflows.analysis.ordering import OrderVerdict, OwnSize, check_order
 from fundus_viewer.workflows.analysis.pipeline import Analysis, analyse
 
 
@@ -114,10 +114,10 @@ def measure(state: SeriesState) -> SeriesResult:
     )
 
 
-def _order(state: SeriesState) -> Order:
+def _order(state: SeriesState) -> OrderVerdict:
     """From the reader's own outline where there is one, and else from the image's own."""
     if state.analysis.layout is None:
-        return Order({}, decided=True)
+        return OrderVerdict({}, decided=True)
     reviewed = {visit: version for visit, version in state.versions.items() if version.reading}
     sizes = state.analysis.sizes | {visit: OwnSize.of(version.outline) for visit, version in reviewed.items()}
     signed = {visit for visit, version in reviewed.items() if _is_signed(version)}
@@ -126,7 +126,7 @@ def _order(state: SeriesState) -> Order:
 
 @lru_cache(maxsize=256)
 def _measured(mask: PackedMask, frame: Frame, eye: Eye | None) -> LesionMeasures:
-    return measure_lesion(frame.counted(mask.unpacked()), frame, eye)
+    return measure_lesion(frame.quantity(mask.unpacked()), frame, eye)
 
 
 def measures_of(state: SeriesState, visit: int, frame: Frame) -> tuple[LesionMeasures, float | None]:

@@ -67,7 +67,7 @@ def compare(
                 tallies |= _score(study, method, cases, tested, step)
             except Exception as error:  # one method's fault takes no other down
                 problems.append(Problem(method.name, explain(error)))
-        subtitle = f"{len(patients)} patients, {words.counted(splits, 'random split')}; mean ± SD over splits"
+        subtitle = f"{len(patients)} patients, {words.quantity(splits, 'random split')}; mean ± SD over splits"
         return write_comparison(output, cases, tallies, subtitle), problems
 
 

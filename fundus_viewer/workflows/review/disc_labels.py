@@ -59,7 +59,9 @@ def choose_finder(study: Study, scan: Scan, name: str) -> None:
         change.update(study.settings, disc_method=name)
 
 
-def label(study: Study, visit: Visit, scan: Scan, disc: Mask, status: DiscStatus, box: Box | None = None) -> DiscLabel:
+def store_label(
+    study: Study, visit: Visit, scan: Scan, disc: Mask, status: DiscStatus, box: Box | None = None
+) -> DiscLabel:
     """Store a reader's disc. It raises `WouldReopen` if the visit was signed with another."""
     with changing(study, "the optic disc was labelled") as change:
         mask = study.add_mask(visit.id, PackedMask.of(disc))
@@ -111,10 +113,10 @@ def import_labels(
             present = study.disc_label(visit)
             if folder and (truth := folder.read(visit.file, visit.shape)):
                 status = DiscStatus.EXACT if truth.outline.any() else DiscStatus.ABSENT
-                label(study, visit, plain_scan(study, visit), truth.outline, status)
+                store_label(study, visit, plain_scan(study, visit), truth.outline, status)
             elif (box := by_file.get(visit.file)) and not (present and present.status is DiscStatus.EXACT):
                 scan = plain_scan(study, visit)
-                label(study, visit, scan, outline_disc(scan, Prompts(box=box))[0], DiscStatus.WEAK, box)
+                store_label(study, visit, scan, outline_disc(scan, Prompts(box=box))[0], DiscStatus.WEAK, box)
             else:
                 continue
             added += 1

@@ -20,7 +20,7 @@ from fundus_viewer.study.terms import Eye, Modality
 from fundus_viewer.workflows.review import facts, overrides
 
 
-class Task(Enum):
+class NeedsReader(Enum):
     """A remedy that needs more from the reader, and so is the window's to carry out."""
 
     DETAILS = auto()
@@ -33,7 +33,7 @@ class Task(Enum):
 
 class Remedy(NamedTuple):
     title: str
-    action: Callable[[Study, VisitResult], None] | Task
+    action: Callable[[Study, VisitResult], None] | NeedsReader
 
 
 def remedies(series: SeriesResult, shown: VisitResult) -> list[Remedy]:
@@ -48,20 +48,20 @@ def _for_flag(flag: Flag, series: SeriesResult, shown: VisitResult) -> Iterator[
         case Flag.OUT_OF_ORDER:
             for date in _likely_dates(series, shown):
                 yield Remedy(f"Its date is {words.day(date)}", partial(_correct, {"date": date}))
-            yield Remedy("Correct the date…", Task.DETAILS)
+            yield Remedy("Correct the date…", NeedsReader.DETAILS)
         case Flag.NO_DATE:
             for date in shown.visit.source.date_choices:
                 yield Remedy(f"Its date is {words.day(date)}", partial(_correct, {"date": date}))
-            yield Remedy("Add the date…", Task.DETAILS)
+            yield Remedy("Add the date…", NeedsReader.DETAILS)
         case Flag.SCALE_CONFLICT:
             yield from _for_scale(series, shown)
         case Flag.NO_SCALE:
-            yield Remedy("Measure the 200 µm mark", Task.MEASURE_MARK)
-            yield Remedy("Type the scale…", Task.DETAILS)
+            yield Remedy("Measure the 200 µm mark", NeedsReader.MEASURE_MARK)
+            yield Remedy("Type the scale…", NeedsReader.DETAILS)
         case Flag.POOR_IMAGE:
             yield leave_out
         case Flag.DUPLICATE:
-            yield Remedy("Delete this copy…", Task.DELETE)
+            yield Remedy("Delete this copy…", NeedsReader.DELETE)
         case Flag.WRONG_KIND:
             other = {Modality.NIR: Modality.FAF, Modality.FAF: Modality.NIR}.get(series.series.modality)
             if other:
@@ -71,15 +71,15 @@ def _for_flag(flag: Flag, series: SeriesResult, shown: VisitResult) -> Iterator[
             eye = Eye.OS if series.series.eye is Eye.OD else Eye.OD
             yield Remedy(f"It is the {eye.in_words}", partial(_refile, series, flag, {"eye": eye}))
         case Flag.NOT_ALIGNED | Flag.POOR_ALIGNMENT:
-            yield Remedy("Align by hand…", Task.ALIGN)
-            yield Remedy("Correct the patient or eye…", Task.DETAILS)
+            yield Remedy("Align by hand…", NeedsReader.ALIGN)
+            yield Remedy("Correct the patient or eye…", NeedsReader.DETAILS)
         case Flag.TWO_EYES:
             yield Remedy("This is the right patient's eye", overrides.pin_reference)
-            yield Remedy("Correct the patient or eye…", Task.DETAILS)
+            yield Remedy("Correct the patient or eye…", NeedsReader.DETAILS)
         case Flag.EYE_UNKNOWN:
-            yield Remedy("Say which eye…", Task.DETAILS)
+            yield Remedy("Say which eye…", NeedsReader.DETAILS)
         case Flag.TOUCHES_DISC:
-            yield Remedy("Draw the dividing line", Task.DIVIDE)
+            yield Remedy("Draw the dividing line", NeedsReader.DIVIDE)
 
 
 def _correct(changes: dict[str, object], study: Study, shown: VisitResult) -> None:
@@ -140,7 +140,7 @@ def _for_scale(series: SeriesResult, shown: VisitResult) -> Iterator[Remedy]:
         yield Remedy(f"Use the file's scale ({header.mean:.3g} µm)", partial(_spread_scale, aligned, shown, header))
     if own := shown.visit.scale:
         yield Remedy(f"This image's scale is right ({own.mean:.3g} µm)", partial(_spread_scale, aligned, shown, own))
-    yield Remedy("Type the scale…", Task.DETAILS)
+    yield Remedy("Type the scale…", NeedsReader.DETAILS)
 
 
 def _spread_scale(visits: list[VisitResult], holder: VisitResult, scale: Scale, study: Study, _: VisitResult) -> None:

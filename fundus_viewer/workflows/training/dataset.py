@@ -42,7 +42,7 @@ class LabelledImage:
         return self.visit.pixels[:FINGERPRINT_LENGTH]
 
 
-def in_study(study: Study, target: Target) -> list[LabelledImage]:
+def labelled_images(study: Study, target: Target) -> list[LabelledImage]:
     """Corrected and signed visits, with or without lesion; or the readers' disc labels."""
     if target is Target.DISC:
         return [
@@ -66,7 +66,7 @@ def collect(
     study: Study, target: Target, masks: Path | None, boxes: Path | None, problems: list[Problem]
 ) -> list[LabelledImage]:
     """Masks win over boxes, and those over the study's own labels. What cannot be used joins `problems`."""
-    found = {one.visit.id: one for one in in_study(study, target)}
+    found = {one.visit.id: one for one in labelled_images(study, target)}
     by_file, unknown = disc_labels.boxes_for(study, boxes, problems)
     problems += unknown
     folder = masks and MaskFolder(masks)
@@ -107,13 +107,13 @@ def example_of(
     outline = one.label.unpacked()
     if target is Target.ATROPHY and any(visit.divider for visit in study.visits(one.series.id)):
         frame = results.measure(results.renewed_state(study, one.series.id, None)).of(one.visit.id).frame
-        outline = frame.counted(outline) if frame else outline
+        outline = frame.quantity(outline) if frame else outline
     return Example(scan, outline, exact=one.exact)
 
 
 def in_words(labelled: Sequence[LabelledImage], target: Target) -> str:
-    patients = words.counted(len({one.series.patient for one in labelled}), "patient")
+    patients = words.quantity(len({one.series.patient for one in labelled}), "patient")
     exact = sum(one.exact for one in labelled)
     if target is Target.ATROPHY:
-        return f"{words.counted(exact, 'corrected visit')} of {patients}"
-    return f"{words.counted(len(labelled) - exact, 'box')} and {words.counted(exact, 'true outline')} of {patients}"
+        return f"{words.quantity(exact, 'corrected visit')} of {patients}"
+    return f"{words.quantity(len(labelled) - exact, 'box')} and {words.quantity(exact, 'true outline')} of {patients}"

@@ -24,7 +24,7 @@ def export_job(study: Study, method: AnyMethod, folder: Path, progress: Progress
     The held-out patients stay here, to judge the model when it comes back.
     """
     start = present_model(study, method)
-    labelled = dataset.in_study(study, method.target)
+    labelled = dataset.labelled_images(study, method.target)
     if not (labelled and start and method.shipped_model()):
         raise UserError("A training job needs corrections or disc labels, and the atrophy or disc network.")
     if folder.exists() and any(folder.iterdir()):

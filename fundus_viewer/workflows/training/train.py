@@ -99,7 +99,7 @@ def train_without_labels(
         raise UserError("There are no images to learn from; choose another input.")
     examples = choosing.unlabelled(study, everything, part(training.progress, 0, choosing.PREPARING_SHARE))
     model = method.train(examples, parameters_of(method, values), start, training.part(choosing.PREPARING_SHARE, 1))
-    data = f"{words.counted(len(study.all_visits()), 'image')} without labels"
+    data = f"{words.quantity(len(study.all_visits()), 'image')} without labels"
     return Trained(model.described(parent=start and start.hash, data=data), None)
 
 
@@ -118,7 +118,7 @@ def fine_tune(
     start = present_model(study, method, series)
     if start is None:
         raise UserError(f"There is no {method.title} to fine-tune yet; run it on an eye first.")
-    labelled = dataset.in_study(study, method.target)
+    labelled = dataset.labelled_images(study, method.target)
     return train_on_labels(study, method, labelled, start, {}, Training(progress=progress, on_loss=on_loss))
 
 
@@ -130,7 +130,7 @@ def vet(study: Study, model: Model, progress: Progress = silent) -> Trained:
     """Put a model from elsewhere to the gate, if this study has labels and a model to compare it with."""
     method = find_method(model.card.method)
     present = present_model(study, method)
-    labelled = dataset.in_study(study, method.target)
+    labelled = dataset.labelled_images(study, method.target)
     if not (present and labelled):
         return Trained(model, None)
     split = split_for(study, method, present, labelled, {*present.card.seen, *model.card.seen})
