@@ -89,7 +89,7 @@ def lesion_of(study: Study, visit: VisitResult) -> Mask:
     """The lesion that is counted, in the image's own pixels."""
     if visit.lesion is None:
         raise UserError("That visit has no outline yet; analyse it first.")
-    return visit.quantity()
+    return visit.counted()
 
 
 def report(study: Study, series: SeriesResult, path: AnyPath) -> None:

@@ -63,7 +63,7 @@ def read_study(path: str) -> list[Layer]:
 def _plane(folder: Path, one: api.VisitResult, kind: str, shape: tuple[int, ...]) -> Array:
     transform = np.eye(3) if one.transform is None else one.transform
     if kind == "labels":
-        return sample_mask(one.quantity(), transform, shape).view(np.uint8)
+        return sample_mask(one.counted(), transform, shape).view(np.uint8)
     with api.open_study(folder) as study:
         image = api.image_of(study, one)
     return sample(as_rgb(image) if len(shape) == 3 else grey(eight_bit(image)), transform, shape)

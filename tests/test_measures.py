@@ -77,7 +77,7 @@ def test_crofton_is_scikit_images():
 
 
 def test_the_divider_cuts_off_one_side():
-    lesion = Frame(divider=((6.5, 9), (6.5, 0))).quantity(np.ones((10, 10), bool))
+    lesion = Frame(divider=((6.5, 9), (6.5, 0))).counted(np.ones((10, 10), bool))
     assert lesion[:, :7].all()
     assert not lesion[:, 7:].any()
 

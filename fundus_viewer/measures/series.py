@@ -105,8 +105,8 @@ class VisitResult:
         """The whole outline, with what lies beyond the dividing line."""
         return self.version.mask.unpacked() if self.version else np.zeros(self.visit.shape, bool)
 
-    def quantity(self) -> Mask:
-        return self.frame.quantity(self.mask()) if self.frame else self.mask()
+    def counted(self) -> Mask:
+        return self.frame.counted(self.mask()) if self.frame else self.mask()
 
     @property
     def area_mm2(self) -> float | None:

@@ -51,7 +51,7 @@ def pictures_of(study: Study, result: SeriesResult, photographs: bool = True) ->
         image = sample(view, np.linalg.solve(scan.field.to_file(view.shape), to_file), shape)
         lines = []
         if one.lesion and not visit.ungradable:
-            lesion = one.quantity()
+            lesion = one.counted()
             lines = borders(lesion, np.linalg.inv(to_file))
             lesions[visit.id] = lesion, to_file
         pictures[visit.id] = Picture(image, lines, outline_colours(scan.modality)[0], to_file)

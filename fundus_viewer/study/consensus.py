@@ -53,7 +53,7 @@ def pairs_of(records: SeriesRecords, derived: Derived) -> dict[int, Pair]:
 
 
 def _agreement(records: SeriesRecords, *readings: Reading) -> Agreement:
-    first, second = (one.seal.frame.quantity(records.mask_of(one).unpacked()) for one in readings if one.seal)
+    first, second = (one.seal.frame.counted(records.mask_of(one).unpacked()) for one in readings if one.seal)
     areas = int(np.count_nonzero(first)), int(np.count_nonzero(second))
     shared = np.count_nonzero(first & second)
     return Agreement(dice=2 * shared / sum(areas) if any(areas) else 1.0, areas_px=areas)

@@ -283,7 +283,7 @@ class _Migration:
     def _seal(self, old: Old, visit: Visit, series: Series, reference: int, first_reader: str | None) -> Seal:
         frame = self._frame(old, series)
         outline = self._mask("readings", old, visit).unpacked()
-        measures = measure_lesion(frame.quantity(outline), frame, series.eye)
+        measures = measure_lesion(frame.counted(outline), frame, series.eye)
         disc = self._disc_in_force(visit)
         crescent_px = disc["crescent_px"] if disc and (disc["circle"] or frame.divider) else None
         graders = self.study.protocol.graders

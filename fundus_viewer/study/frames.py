@@ -57,7 +57,7 @@ class Frame(Record):
         side = self.um_per_px
         return None if side is None else pixels * (side / 1000) ** 2
 
-    def quantity(self, outline: Mask) -> Mask:
+    def counted(self, outline: Mask) -> Mask:
         """The outline less what lies on the disc's side of the dividing line."""
         if self.divider is None:
             return outline

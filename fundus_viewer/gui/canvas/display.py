@@ -154,7 +154,7 @@ class Display:
 
         preview = self.preview if one is session.current else None
         outline = one.mask() if preview is None or session.look else preview
-        lesion = one.frame.quantity(outline) if one.frame else outline
+        lesion = one.frame.counted(outline) if one.frame else outline
         if Layer.OUTLINE in layers:
             np.copyto(ink, lesion)
             if lesion is not outline:
@@ -185,7 +185,7 @@ class Display:
             return
         if self._onset is None:
             joined = result.joined
-            outlines = [(other.quantity(), other.transform) for other in joined if other.transform is not None]
+            outlines = [(other.counted(), other.transform) for other in joined if other.transform is not None]
             colours = date_colours(result.timeline(joined)).tolist()
             layer.colormap = colour_table({n: (red, green, blue, 1) for n, (red, green, blue) in enumerate(colours, 1)})
             self._onset = onset_map(outlines, result.reference.visit.shape)

@@ -46,7 +46,7 @@ def _visit_chooser(session: Session, result: SeriesResult, lens: Lens, index: in
     def show(number: int) -> None:
         one = result.visits[number]
         pane.show_scan(
-            session.images.scan(one, modality), [one.quantity()], session.images.scan(result.reference, modality)
+            session.images.scan(one, modality), [one.counted()], session.images.scan(result.reference, modality)
         )
 
     chooser.setCurrentIndex(index)
@@ -123,7 +123,7 @@ def choose_outline(parent: QWidget, session: Session, title: str, candidates: Se
             continue
         pane = Pane(lens)
         pane.show_scan(session.scan, [candidate.outline] if own is None else [candidate.outline, own])
-        pixels = int(frame.quantity(candidate.outline).sum())
+        pixels = int(frame.counted(candidate.outline).sum())
         size = f"{pixels:,} pixels" if frame.scale is None else words.figure(frame.mm2(pixels), "mm²")
         score = "" if own is None else f" · F1 {dice(candidate.outline, own):.2f}"
         use = button("Use this", partial(adopt, candidate))

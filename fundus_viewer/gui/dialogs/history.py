@@ -46,6 +46,6 @@ def _area(session: Session, reading: Reading) -> str:
     else:
         frame = session.current.frame
         outline = session.study.mask(session.visit, reading.outline.mask).unpacked()
-        pixels = int((frame.quantity(outline) if frame else outline).sum())
+        pixels = int((frame.counted(outline) if frame else outline).sum())
         mm2 = frame and frame.mm2(pixels)
     return f"{pixels:,} pixels" if mm2 is None else words.figure(mm2, "mm²")

@@ -126,7 +126,7 @@ def _order(state: SeriesState) -> OrderVerdict:
 
 @lru_cache(maxsize=256)
 def _measured(mask: PackedMask, frame: Frame, eye: Eye | None) -> LesionMeasures:
-    return measure_lesion(frame.quantity(mask.unpacked()), frame, eye)
+    return measure_lesion(frame.counted(mask.unpacked()), frame, eye)
 
 
 def measures_of(state: SeriesState, visit: int, frame: Frame) -> tuple[LesionMeasures, float | None]:

@@ -123,7 +123,7 @@ class Export:
                 rows["problems.csv"].append({"file": one.visit.file, "problem": NO_OUTLINE})
                 continue
             mask = f"masks/{self._masks[one.visit.id]}"
-            files[mask] = mask_png(one.quantity())
+            files[mask] = mask_png(one.counted())
             classes = None
             if picture := self._classes(one):
                 classes = f"classes/{self._masks[one.visit.id]}"

@@ -107,7 +107,7 @@ def example_of(
     outline = one.label.unpacked()
     if target is Target.ATROPHY and any(visit.divider for visit in study.visits(one.series.id)):
         frame = results.measure(results.renewed_state(study, one.series.id, None)).of(one.visit.id).frame
-        outline = frame.quantity(outline) if frame else outline
+        outline = frame.counted(outline) if frame else outline
     return Example(scan, outline, exact=one.exact)
 
 
