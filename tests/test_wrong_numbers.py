@@ -266,6 +266,17 @@ def test_a_poor_image_is_left_out_and_is_not_the_reference(odd, spoil, spoilt):
     assert_true_pace(result)
 
 
+def test_blur_is_seen_beside_a_black_frame(spoilt):
+    framed = cv2.copyMakeBorder(picture(TRUE[2], shot=2)[9:, 9:], 9, 0, 9, 0, cv2.BORDER_CONSTANT)
+    _, visits = spoilt(images={2: np.where(framed > 0, blur(framed, 2.5), 0).astype(np.uint8)})
+    assert withheld(visits) == {2: Flag.POOR_IMAGE}
+
+
+def test_a_narrower_field_is_not_blurred(spoilt):
+    _, visits = spoilt(images={2: picture(TRUE[2], zoom=1.6)}, um_per_px={2: plain.UM / 1.6})
+    assert withheld(visits) == {}
+
+
 def test_an_ungradable_or_foreign_first_image_is_not_the_reference(spoilt, study):
     result, visits = spoilt(images={0: picture(TRUE[0], eye=1)})
     assert [one.left_out for one in visits] == [Flag.NOT_ALIGNED, None, None, None, None]

@@ -11,6 +11,8 @@ from fundus_viewer.imaging.basics import blur, blur_within, erode, grey, unit_ra
 from fundus_viewer.imaging.field import Field
 
 SIDE = 384
+FRAME_SHADOW_PX = 16
+"""Blur smears a dark frame this far into the field, where it looks like a vessel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,20 @@ def map_vessels(pixels: Pixels, field: Field) -> VesselMap:
     both = (fine + coarse) * inside
     typical = blur_within(both, inside, 24)
     strength = np.tanh(both / (2 * typical + 2 * float(both.mean()) + 1e-6))
-    strongest = (coarse > np.percentile(coarse[::2, ::2], 97)) & inside
-    sharpness = float(fine[strongest].sum() / (coarse[strongest].sum() + 1e-6))
+    sharpness = _sharpness(log, coarse, inside)
     return VesselMap(cv2.convertScaleAbs(strength, alpha=255), inside, field.to_file(shape), sharpness)
+
+
+def _sharpness(log: Array, valleys: Array, inside: Mask) -> float:
+    """The depth of the strongest vessels at a fine scale, as a share of that at a coarse one. Noise averages out."""
+    middle = erode(inside, FRAME_SHADOW_PX)
+    if not middle.any():
+        return 0.0
+    strongest = middle & (valleys >= np.percentile(valleys[middle], 97))
+    level = {sigma: float(blur(log, sigma)[strongest].mean()) for sigma in (1, 2, 4, 8)}
+    fine_depth = max(level[2] - level[1], 0)
+    coarse_depth = max(level[8] - level[4], 1e-6)
+    return fine_depth / coarse_depth
 
 
 def _valleys(image: Array, sigma: float) -> Array:

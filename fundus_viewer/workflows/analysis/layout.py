@@ -19,8 +19,11 @@ from fundus_viewer.study.terms import FoveaSource
 from fundus_viewer.workflows.analysis.findings import Findings
 from fundus_viewer.workflows.analysis.linking import Links, link, link_best
 
-BLURRED = 0.65
-"""Of the sharpness of the series' usual visit."""
+BLURRED = 0.55
+"""Of the sharpness of the series' usual visit. Sound visits have over 0.68, and those blurred by 70 µm about 0.4."""
+
+SAME_SPAN = 1.2
+"""Sharpness is compared between fields whose widths differ by less than this factor."""
 
 OFF_MACULA = 0.35
 """An image whose centre lies this many of its widths from the fovea was aimed at something else."""
@@ -59,10 +62,10 @@ class Layout:
 def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
     """The reference is the earliest visit that passes the checks. `barred` visits have failed a later one."""
     records = findings.records
-    doubts = _image_doubts(findings)
     sealed = records.sealed_basis
     fixed = sealed.reference if sealed else next((visit.id for visit in records.pinned), None)
-    links = link(findings, fixed) if fixed else link_best(findings, _candidates(findings, doubts, barred))
+    links = link(findings, fixed) if fixed else link_best(findings, _candidates(findings, barred))
+    doubts = _image_doubts(findings, links.aligned)
     scaled = _scaled(findings, links)
     if sealed:
         scale = sealed.scale
@@ -105,24 +108,39 @@ def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
     return Layout(basis, placements, fixed=fixed is not None)
 
 
-def _image_doubts(findings: Findings) -> dict[int, tuple[Flag, ...]]:
-    usual_sharpness = median_high(survey.sharpness for survey in findings.surveys.values())
+def _blurred(findings: Findings, aligned: Mapping[int, Matrix]) -> set[int]:
+    """The visits that are much less sharp than is usual among those that may show as wide a field."""
+    surveys = findings.surveys
+    spans = {visit: surveys[visit].width_px / magnification(matrix) for visit, matrix in aligned.items()}
+
+    def is_alike(visit: int, other: int) -> bool:
+        if visit not in spans or other not in spans:
+            return True
+        return 1 / SAME_SPAN < spans[visit] / spans[other] < SAME_SPAN
+
+    def usual(visit: int) -> float:
+        return median_high(survey.sharpness for other, survey in surveys.items() if is_alike(visit, other))
+
+    return {visit for visit, survey in surveys.items() if survey.sharpness < BLURRED * usual(visit)}
+
+
+def _image_doubts(findings: Findings, aligned: Mapping[int, Matrix]) -> dict[int, tuple[Flag, ...]]:
+    blurred = _blurred(findings, aligned)
     doubts = {}
-    for visit, survey in findings.surveys.items():
-        inspection = findings.inspections[visit]
-        blurred = survey.sharpness < BLURRED * usual_sharpness
+    for visit, inspection in findings.inspections.items():
         flags = {
             Flag.WRONG_KIND: inspection.wrong_kind,
-            Flag.POOR_IMAGE: inspection.poor or blurred,
-            Flag.BLURRED: blurred,
+            Flag.POOR_IMAGE: inspection.poor or visit in blurred,
+            Flag.BLURRED: visit in blurred,
         }
         doubts[visit] = raised(flags)
     return doubts
 
 
-def _candidates(findings: Findings, doubts: Mapping[int, tuple[Flag, ...]], barred: Collection[int]) -> list[int]:
+def _candidates(findings: Findings, barred: Collection[int]) -> list[int]:
     """Those that pass, by date; then the others, with the best image first."""
     records = findings.records
+    doubts = _image_doubts(findings, aligned={})
     signed_apart = {visit for visit, seal in records.seals if seal.basis is None}
 
     def faults(visit: Visit) -> tuple[bool, bool, bool, bool]:

@@ -58,9 +58,8 @@ def check_order(
     judged = {size.visit: size for size in _judged(records, layout, sizes, signed)}
     copies = _copies(records, layout, judged, signed)
     verdict = check_dates(tuple(size for visit, size in judged.items() if visit not in copies))
-    return OrderVerdict(
-        dict.fromkeys(verdict.odd, Flag.OUT_OF_ORDER) | dict.fromkeys(copies, Flag.DUPLICATE), verdict.decided
-    )
+    flags = dict.fromkeys(verdict.odd, Flag.OUT_OF_ORDER) | dict.fromkeys(copies, Flag.DUPLICATE)
+    return OrderVerdict(flags, verdict.decided)
 
 
 def _judged(
