@@ -10,22 +10,27 @@ from fundus_viewer.methods import Array, Model, Prompts, Scan
 from fundus_viewer.methods.toolkit import blur, dilate, resize
 
 SMALL_SIDE = 160
-WIDER_SHARE = 0.62
-"""The wider look has the last word, since the closer one may not see a very large lesion's border from its middle."""
+BROAD_SHARE = 0.18
+"""A region as wide as this share of the field is broad: 1.6 mm of a 30° image."""
 
 PINHOLE_SHARE = 0.018
 """A hole narrower than this share of the field is closed: 160 µm of a 30° image."""
 
 
 def predict(model: Model, scan: Scan, prompts: Prompts) -> Array:
-    """A weighted mean of two looks, one of them turned and, unless the image is of middling size, closer."""
+    """The mean of two looks, one of them turned and, unless the image is of middling size, closer.
+
+    From the middle of a very large lesion the closer look cannot see the border. So it is given the broad
+    regions that only the wider look marks.
+    """
     size = max(scan.field.shape)
     closer_side = FINE_SIDE if size >= FINE_SIDE else SIDE
-    wider_side = SMALL_SIDE if size <= SMALL_SIDE else SIDE
+    wider_side = SMALL_SIDE if size < SMALL_SIDE else SIDE
     closer = _look(model, scan, prompts, closer_side, turned=True)
     wider = resize(_look(model, scan, prompts, wider_side, turned=False), closer.shape)
-    share = WIDER_SHARE if wider_side < closer_side else 0.5
-    probability = _calmed(share * wider + (1 - share) * closer)
+    if wider_side < closer_side:
+        closer = closer + _broad_part(wider - closer)
+    probability = _calmed((wider + closer) / 2)
     return (probability if prompts.clicks else _without_pinholes(probability))[None]
 
 
@@ -40,6 +45,11 @@ def _look(model: Model, scan: Scan, prompts: Prompts, side: int, turned: bool) -
     axes = (-2, -1) if turned else ()
     logits = ready_unet(model).predict(np.flip(planes, axes)[None].copy())
     return np.asarray(expit(np.flip(logits[0, 0], axes)))
+
+
+def _broad_part(difference: Array) -> Array:
+    side = 2 * round(BROAD_SHARE * max(difference.shape) / 2) + 1
+    return cv2.morphologyEx(difference.clip(0), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
 
 
 def _calmed(probability: Array) -> Array:
