@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fundus_viewer.imaging.alignment import align, from_landmarks
 from fundus_viewer.imaging.basics import sample
-from fundus_viewer.imaging.disc import estimate_fovea, fit_circle
+from fundus_viewer.imaging.disc import fit_circle
 from fundus_viewer.imaging.field import Field, find_field
 from fundus_viewer.imaging.illumination import even_out, lesion_contrast
 from fundus_viewer.imaging.regions import around_disc, enclosed, without_specks
@@ -16,7 +16,7 @@ from fundus_viewer.imaging.vessels import map_vessels
 from fundus_viewer.simulation import Canvas, SimulatedEye, random_canvas, random_visit
 from fundus_viewer.study.frames import Frame, move
 from fundus_viewer.study.records import as_affine, as_matrix
-from fundus_viewer.study.terms import Eye, Modality
+from fundus_viewer.study.terms import Modality
 from tests.helpers import circle, noise
 
 
@@ -121,11 +121,10 @@ def test_regions():
     assert around_disc(circle(shape, 95, 100, 45) & ~disc, disc)[1]
 
 
-def test_a_disc_that_the_frame_cuts_still_gives_its_centre_and_the_fovea():
+def test_a_disc_that_the_frame_cuts_still_gives_its_centre():
     field = Field(np.ones((768, 768), bool))
     found = fit_circle(circle((768, 768), 780, 340, 80), field)
     assert found == pytest.approx((780, 340, 80), abs=2)
-    assert estimate_fovea(found, field, Eye.OD, 11.5) == pytest.approx((377, 387), abs=3)
 
 
 @pytest.mark.parametrize("modality", Modality)

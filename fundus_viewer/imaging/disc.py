@@ -1,19 +1,21 @@
-"""Where the optic disc is, and what that says about the fovea."""
+"""Where the optic disc is, and which eye that shows."""
 
 import cv2
 import numpy as np
 
-from fundus_viewer.arrays import Mask, Point
+from fundus_viewer.arrays import Mask
 from fundus_viewer.imaging.field import Field
 from fundus_viewer.study.terms import Eye
 
 DISC_TO_FOVEA_MM = 4.76
 """Mean of a population; its standard deviation is 0.34 mm (PMC4577126)."""
 
-DISC_MM = 1.8
-FOVEA_BELOW = np.deg2rad(7)
 OFF_CENTRE = 0.22
 """A disc this many field widths from the centre shows which eye it is."""
+
+LEAST_FREE_POINTS = 8
+PLAUSIBLE_RADII = (0.6, 1.6)
+"""A fitted radius is believed within these multiples of the enclosing circle's."""
 
 Circle = tuple[float, float, float]
 
@@ -27,10 +29,10 @@ def fit_circle(disc: Mask, field: Field) -> Circle | None:
     (x, y), enclosing = cv2.minEnclosingCircle(points.astype(np.float32))
     rim = np.column_stack(field.rim[::-1]).astype(np.int32)
     free = points[[len(rim) > 2 and cv2.pointPolygonTest(rim, tuple(point), False) > 0 for point in points]]
-    if len(free) >= 8:
+    if len(free) >= LEAST_FREE_POINTS:
         cx, cy, rest = np.linalg.lstsq(np.column_stack([2 * free, np.ones(len(free))]), (free**2).sum(axis=1))[0]
         radius = float(np.sqrt(max(rest + cx**2 + cy**2, 0)))
-        if 0.6 * enclosing < radius < 1.6 * enclosing:
+        if PLAUSIBLE_RADII[0] * enclosing < radius < PLAUSIBLE_RADII[1] * enclosing:
             return float(cx), float(cy), radius
     return x, y, enclosing
 
@@ -41,18 +43,3 @@ def side_of(circle: Circle, field: Field) -> float:
 
 def eye_shown(side: float) -> Eye | None:
     return None if abs(side) < OFF_CENTRE else Eye.OD if side > 0 else Eye.OS
-
-
-def estimate_fovea(circle: Circle, field: Field, eye: Eye | None, um_per_px: float | None) -> Point | None:
-    """At its usual place from the disc. If that is near the image's centre, where the patient was asked
-    to look, halfway between the two."""
-    eye = eye_shown(side_of(circle, field)) or eye
-    if eye is None:
-        return None
-    x, y, radius = circle
-    px_per_mm = 1000 / um_per_px if um_per_px else 2 * radius / DISC_MM
-    way = np.array([np.cos(FOVEA_BELOW) * (-1 if eye is Eye.OD else 1), np.sin(FOVEA_BELOW)])
-    place = np.array([x, y]) + DISC_TO_FOVEA_MM * px_per_mm * way
-    if np.hypot(*(place - field.centre)) < 1.2 * px_per_mm:
-        place = (place + field.centre) / 2
-    return float(place[0]), float(place[1])
