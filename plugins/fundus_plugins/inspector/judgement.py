@@ -18,7 +18,7 @@ WIDEST_RADIUS = 0.35
 WRONG_KIND_BELOW = 0.1
 """The probability of the stated modality under which it is doubted."""
 
-POOR_FLAWS = np.array([0.6, 0.7, 0.45])
+POOR_FLAWS = np.array([0.8, 0.7, 0.45])
 """The blur, fading and grain, each of which alone makes an image poor."""
 
 POOR_SATURATION = 0.4
