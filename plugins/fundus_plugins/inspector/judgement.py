@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fundus_plugins.inspector.network import KINDS, MULTIPLE, SIDE, image_planes, ready_network
-from fundus_viewer.methods import Array, Inspection, Mask, Model, Point, Scan
+from fundus_plugins.inspector.network import KINDS, MULTIPLE, SIDE, Answers, image_planes, ready_network
+from fundus_viewer.methods import Affine, Array, Inspection, Mask, Model, Point, Scan
+
+FINE_SIDE = 352
+"""The closer look resolves the small vessels that converge on the fovea."""
 
 RADIUS_PER_ERROR = 2.6
 """The 95% radius, in expected errors."""
@@ -44,29 +47,46 @@ class Look(NamedTuple):
     """Saturation and darkness, which need no network. 1 makes an image poor."""
 
 
-@torch.inference_mode()
 def look(model: Model, scan: Scan) -> Look:
-    """The mean of two looks, the second of them half-turned."""
-    network = ready_network(model)
-    shape = scan.field.view_shape(SIDE, MULTIPLE)
+    """The kind and the flaws come from one look. The fovea is its mean with a closer, half-turned one."""
+    field = scan.field
+    shape = field.view_shape(SIDE, MULTIPLE)
     image = scan.view(shape)
-    inside = scan.field.inside(shape)
-    planes = image_planes(image, inside)
-    both = torch.from_numpy(np.stack([planes, planes[:, ::-1, ::-1]]))
-    answers = network(both.to(next(network.parameters()).device))
-    places = answers.fovea.cpu().numpy().astype(float)
-    places[1] = np.array(shape[::-1]) - 1 - places[1]
-    errors = answers.log_error.exp().cpu().numpy()
+    inside = field.inside(shape)
+    wider = _answers(model, image_planes(image, inside))
+    place, error = _in_file(wider, field.to_file(shape))
+    closer_place, closer_error = _closer(model, scan)
+
+    places = np.array([place, closer_place])
+    errors = np.array([error, closer_error])
     weights = errors**-2 / (errors**-2).sum()
-    place = weights @ places
-    error = np.hypot(weights @ errors, weights @ np.linalg.norm(places - place, axis=1))
-    to_file = scan.field.to_file(shape)
-    x, y, _ = to_file @ (*place, 1)
-    kinds = answers.kinds.mean(0).softmax(0).cpu().numpy()
-    flaws = 2 ** answers.flaws.mean(0).clamp(0, 5).cpu().numpy() - 1
-    return Look(
-        (float(x), float(y)), float(error * max(to_file[0, 0], to_file[1, 1])), kinds, flaws, _exposure(image, inside)
-    )
+    x, y = weights @ places
+    error = np.hypot(weights @ errors, weights @ np.linalg.norm(places - (x, y), axis=1))
+    kinds = wider.kinds[0].softmax(0).cpu().numpy()
+    flaws = 2 ** wider.flaws[0].clamp(0, 5).cpu().numpy() - 1
+    return Look((float(x), float(y)), float(error), kinds, flaws, _exposure(image, inside))
+
+
+def _closer(model: Model, scan: Scan) -> tuple[Array, float]:
+    field = scan.field
+    shape = field.view_shape(FINE_SIDE if max(field.shape) >= FINE_SIDE else SIDE, MULTIPLE)
+    to_file = field.to_file(shape)
+    planes = image_planes(scan.view(shape), field.inside(shape))
+    half_turn = np.array([[-1, 0, shape[1] - 1], [0, -1, shape[0] - 1], [0, 0, 1]])
+    return _in_file(_answers(model, planes[:, ::-1, ::-1]), to_file @ half_turn)
+
+
+@torch.inference_mode()
+def _answers(model: Model, planes: Array) -> Answers:
+    network = ready_network(model)
+    answers: Answers = network(torch.from_numpy(planes[None].copy()).to(next(network.parameters()).device))
+    return answers
+
+
+def _in_file(answers: Answers, to_file: Affine) -> tuple[Array, float]:
+    """The fovea and its expected error."""
+    place = to_file @ (*answers.fovea[0].tolist(), 1)
+    return place[:2], float(answers.log_error.exp().item() * np.abs(to_file[:2, :2]).max())
 
 
 def _exposure(image: Array, inside: Mask) -> Array:
