@@ -106,7 +106,10 @@ def _alignment_error(out: Path, truth: list[dict[str, str]], side: int) -> list[
 
 
 def _growth(*options: str) -> list[float]:
-    changes, f1s, misalignments, rate_errors = [], [], [], []
+    changes = []
+    f1s = []
+    misalignments = []
+    rate_errors = []
     for name in SIMULATED:
         folder = SETS / "simulated" / name
         out = analysed(folder, *options)

@@ -29,7 +29,9 @@ def mean_f1(name: str, out: Path, method: str, *options: object) -> float:
 def wnet() -> None:
     mappings = [",".join(classes) for size in (1, 2) for classes in combinations("012", size)]
     for name, seeds in (("nir-real", 5), ("faf-series", 3)):
-        default, best, times = [], [], []
+        default = []
+        best = []
+        times = []
         for seed in range(seeds):
             run_once = partial(mean_f1, name, scratch(), "wnet", "--set", f"seed={seed}")
             times.append(seconds(lambda: default.append(run_once())))

@@ -61,7 +61,7 @@ class Verdict:
         if not self.images:
             return "Every outline is the present model's own, so none can judge a new model; correct some first."
         scores = f"Agreement with the reader's outlines (F1) went from {self.before:.3f} to {self.after:.3f}"
-        judged = f"judged with {words.counted(self.images, 'image')} {self.scope}"
+        judged = f"judged with {words.quantity(self.images, 'image')} {self.scope}"
         forgot = " The new model fails on plain cases that the present one gets right; check the labels."
         return f"{scores}, {judged}.{forgot if self.forgot else ''}"
 
