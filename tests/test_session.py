@@ -63,6 +63,18 @@ def test_a_stroke_is_measured_at_once_and_the_rate_waits_for_the_other_visits(se
     assert session.result.growth.area.value > before
 
 
+def test_strokes_in_quick_succession_give_what_the_last_alone_would(session):
+    def areas_after(radii):
+        for radius in radii:
+            session.correct(circle(session.visit.shape, *plain.FOVEA, radius), "brush")
+        session.finish_renewal()
+        assert session.up_to_date
+        return [one.area_mm2 for one in session.result.visits]
+
+    alone = areas_after([20])
+    assert areas_after([23, 17, 22, 18, 20]) == alone
+
+
 def test_a_visit_can_be_signed_straight_after_a_stroke(session):
     session.correct(circle(session.visit.shape, *plain.FOVEA, 20), "brush")
     session.sign()

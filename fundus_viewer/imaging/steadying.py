@@ -8,6 +8,7 @@ import numpy as np
 
 from fundus_viewer.arrays import Affine, Array, Mask
 from fundus_viewer.imaging.basics import blur, dilate, disk, sample
+from fundus_viewer.progress import Progress, each, silent
 
 SURE = 3.5
 """No single visit's logit counts for more than this."""
@@ -38,7 +39,7 @@ class VisitView:
     """Each pixel's share of the reader's outline."""
 
 
-def steady(views: Sequence[VisitView]) -> list[Array]:
+def steady(views: Sequence[VisitView], progress: Progress = silent) -> list[Array]:
     """New probabilities for visits that come in order of date.
 
     Atrophy does not heal, so each pixel has one onset, and all visits vote on it. Forcing that on the
@@ -72,7 +73,7 @@ def steady(views: Sequence[VisitView]) -> list[Array]:
         agreed[: np.searchsorted(days, days[n], "right"), regions] = 0
     return [
         _settle(view.probability, sample(vote, np.linalg.inv(transform), view.inside.shape, -1.0))
-        for view, vote, transform in zip(views, agreed, to_own, strict=True)
+        for view, vote, transform in zip(each(views, progress, "Joining visits"), agreed, to_own, strict=True)
     ]
 
 

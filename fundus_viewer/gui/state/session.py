@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from threading import Event, Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from fundus_viewer.imaging.basics import region_at
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.methods import Click
+from fundus_viewer.progress import Cancelled
 from fundus_viewer.reports import words
 from fundus_viewer.study import changes, history
 from fundus_viewer.study.deletion import delete_visits, would_reopen
@@ -73,6 +75,9 @@ class Session:
         self.index = 0
         self._background = ThreadPoolExecutor(1)
         self._renewal: Future[bool] | None = None
+        self._superseded = Event()
+        self._right_of_way = Lock()
+        """The background thread waits while this is held."""
         self.changed_everywhere.connect(self.listed.emit)
         last = study.find_visit(study.notes.place)
         self._enter(last.series if last else study.all_series()[0].id, last and last.id)
@@ -167,9 +172,17 @@ class Session:
     def _renew_in_background(self) -> None:
         if self._renewal:
             self._renewal.cancel()
+            self._superseded.set()
+        superseded = self._superseded = Event()
+
+        def give_way(_fraction: float, _stage: str) -> None:
+            with self._right_of_way:
+                if superseded.is_set():
+                    raise Cancelled
+
         study = self.study
         call = call_with_study, study.folder, study.reader, renew.renew, self.series.id
-        self._renewal = self._background.submit(*call, quickly=True)
+        self._renewal = self._background.submit(*call, progress=give_way, quickly=True)
 
     def finish_renewal(self, wait: bool = True) -> None:
         """Show what the background thread has computed."""
@@ -261,7 +274,8 @@ class Session:
         """Add the region at a point outside the outline, or remove the one at a point inside."""
         if self._is_on_image(point):
             click = Click(*point, not self.outline[round(point[1]), round(point[0])])
-            outline, clicks = corrections.clicked(self.study, self.current, self.scan, [click])
+            with self._right_of_way:
+                outline, clicks = corrections.clicked(self.study, self.current, self.scan, [click])
             self.correct(outline, "click", clicks=clicks)
 
     def copy_previous(self) -> None:

@@ -89,7 +89,7 @@ class Findings:
         self.derived = derived
         self._disc_run = disc_run
         self._images = images
-        self._progress = progress
+        self.progress = progress
         self._scans: dict[int, Scan] = {}
         self._fields: dict[int, Field] = {}
         self._zones: dict[int, Mask] = {}
@@ -129,7 +129,7 @@ class Findings:
         return {visit.id: (visit.pixels, *more_inputs) for visit in self.records.visits.values()}
 
     def _reporting(self, visits: Sequence[int], start: float, end: float, stage: str) -> Iterator[int]:
-        return each(visits, part(self._progress, start, end), stage)
+        return each(visits, part(self.progress, start, end), stage)
 
     @cached_property
     def _surveyed(self) -> dict[int, Stored[Survey]]:
@@ -183,7 +183,7 @@ class Findings:
 
         def find(visits: list[int]) -> Iterator[Computed[FoundDisc]]:
             scans = [self.scan(visit) for visit in visits]
-            report = part(self._progress, 0.4, 0.6)
+            report = part(self.progress, 0.4, 0.6)
             for scan, planes in zip(
                 scans, run.ask(scans, lambda done, _: report(done, "Finding the disc")), strict=True
             ):
@@ -245,7 +245,7 @@ class Findings:
         def ask(missing: list[int]) -> list[Computed[Answer]]:
             asked = list(frames) if together else missing
             scans = self.prepared_scans({visit: frames[visit] for visit in asked}, method.evens_light)
-            planes = dict(zip(asked, run.ask(list(scans.values()), part(self._progress, 0.6, 0.95)), strict=True))
+            planes = dict(zip(asked, run.ask(list(scans.values()), part(self.progress, 0.6, 0.95)), strict=True))
             return [Computed(Answer(planes=len(planes[visit])), planes=planes[visit]) for visit in missing]
 
         return self.derived.each(Answer, inputs, ask)
