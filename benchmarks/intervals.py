@@ -79,7 +79,8 @@ def coverage() -> None:
             widths.append((rate.high - rate.value) / true)
         if slowed and growth.before_treatment and growth.on_treatment:
             slowings.append(1 - growth.on_treatment.value / growth.before_treatment.value)
-    print(f"the interval covers the true rate in {covered} of {SERIES}; median half-width {np.median(widths):.1%}")
+    print(f"{len(errors)} of {SERIES} series have a rate with an interval")
+    print(f"the interval covers the true rate in {covered}; median half-width {np.median(widths):.1%}")
     print(f"median error of the rate {np.median(errors):.1%}; mean error in change {fmean(changes):.3f} mm²")
     print(f"a 20% slowing, in {len(slowings)} series: mean {fmean(slowings):.1%}, median {np.median(slowings):.1%}")
 
