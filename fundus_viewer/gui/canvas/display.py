@@ -12,6 +12,8 @@ from fundus_viewer.gui.state.session import Session
 from fundus_viewer.imaging.display import borders, circle_line, date_colours, etdrs_lines, onset_map, outline_colours
 from fundus_viewer.measures.lesion import ETDRS_RADII_MM
 from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.study.frames import magnification
+from fundus_viewer.study.records import IDENTITY
 from fundus_viewer.study.terms import Modality
 from fundus_viewer.workflows.analysis.outlines import doubt_map, lesion_probability
 from fundus_viewer.workflows.review.corrections import carried
@@ -200,10 +202,10 @@ class Display:
             around = [np.array([(-arm, 0), (arm, 0)]), np.array([(0, -arm), (0, arm)])]
             if frame.scale and Layer.GRID in layers:
                 around += [line * 1000 / (frame.scale.x, frame.scale.y) for line in etdrs_lines(ETDRS_RADII_MM)]
+            if frame.fovea.error_px:  # drawn in the reference's pixels, it stays put from visit to visit
+                around.append(circle_line(frame.fovea.error_px / magnification(frame.matrix or IDENTITY)))
             from_reference = np.linalg.inv(frame.to_reference)[:2, :2].T
             lines = [line @ from_reference + frame.fovea.point for line in around]
-            if frame.fovea.error_px:
-                lines.append(circle_line(frame.fovea.error_px) + frame.fovea.point)
         if frame and frame.divider and Layer.OUTLINE in layers:
             lines.append(np.array(frame.divider))
         return lines

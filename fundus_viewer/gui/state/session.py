@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from threading import Event, Lock
 from typing import Any, NamedTuple
 
@@ -29,6 +30,8 @@ from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.analysis import choosing, renew, results
 from fundus_viewer.workflows.analysis.outlines import NO_CLASS, AnsweredVisit, Rules, from_classes
 from fundus_viewer.workflows.review import corrections, mapping, signing
+
+LONGEST_REDRAW_SECONDS = 0.5
 
 
 class Question(NamedTuple):
@@ -169,7 +172,8 @@ class Session:
         """Whether the other visits are taking up a correction, in a background thread."""
         return self._renewal is not None
 
-    def _renew_in_background(self) -> None:
+    def _renew_in_background(self, shown: Event) -> None:
+        """The work begins once the stroke is `shown`, so that the two do not share the interpreter."""
         if self._renewal:
             self._renewal.cancel()
             self._superseded.set()
@@ -182,6 +186,7 @@ class Session:
 
         study = self.study
         call = call_with_study, study.folder, study.reader, renew.renew, self.series.id
+        self._background.submit(shown.wait, LONGEST_REDRAW_SECONDS)
         self._renewal = self._background.submit(*call, progress=give_way, quickly=True)
 
     def finish_renewal(self, wait: bool = True) -> None:
@@ -256,7 +261,9 @@ class Session:
 
     def _edit(self, action: Callable[..., Any], *arguments: Any, **about: Any) -> None:
         """A stroke must answer at once, so the other visits follow in the background."""
-        self._attempt(lambda: action(self.study, *arguments, **about), self._renew_in_background)
+        shown = Event()
+        change = partial(action, self.study, *arguments, **about)
+        self._attempt(change, partial(self._renew_in_background, shown), then=shown.set)
 
     def correct(self, outline: Mask, action: str, **about: Any) -> None:
         """`about` changes other fields of the `Outline`, such as the run that it came from."""
