@@ -37,9 +37,5 @@ def fit_circle(disc: Mask, field: Field) -> Circle | None:
     return x, y, enclosing
 
 
-def side_of(circle: Circle, field: Field) -> float:
-    return (circle[0] - field.centre[0]) / field.shape[1]
-
-
 def eye_shown(side: float) -> Eye | None:
     return None if abs(side) < OFF_CENTRE else Eye.OD if side > 0 else Eye.OS

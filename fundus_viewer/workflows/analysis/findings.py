@@ -128,7 +128,7 @@ class Findings:
     def _each_image(self, *more_inputs: object) -> dict[int, object]:
         return {visit.id: (visit.pixels, *more_inputs) for visit in self.records.visits.values()}
 
-    def _reporting(self, visits: Sequence[int], start: float, end: float, stage: str) -> Iterator[int]:
+    def reporting(self, visits: Sequence[int], start: float, end: float, stage: str) -> Iterator[int]:
         return each(visits, part(self.progress, start, end), stage)
 
     @cached_property
@@ -144,7 +144,7 @@ class Findings:
             return Computed(found, PackedMask.of(scan.field.mask))
 
         def survey_all(visits: list[int]) -> Iterable[Computed[Survey]]:
-            return in_threads(survey, self._reporting(visits, 0, 0.1, "Reading images"))
+            return in_threads(survey, self.reporting(visits, 0, 0.1, "Reading images"))
 
         return self.derived.each(Survey, self._each_image(), survey_all)
 
@@ -157,7 +157,7 @@ class Findings:
         inspector = find_inspector()
 
         def inspect(visits: list[int]) -> Iterator[Computed[Inspection]]:
-            for visit in self._reporting(visits, 0.1, 0.2, "Checking images"):
+            for visit in self.reporting(visits, 0.1, 0.2, "Checking images"):
                 yield Computed(inspector.inspect(self.scan(visit)))
 
         inputs = self._each_image(self.records.series.modality, inspector.version)
@@ -171,7 +171,7 @@ class Findings:
             return Computed(align(self._vessel_map(pairs[visit]), self._vessel_map(visit)))
 
         def align_all(missing: list[int]) -> Iterable[Computed[Alignment]]:
-            return in_threads(align_one, self._reporting(missing, 0.2, 0.4, "Aligning visits"))
+            return in_threads(align_one, self.reporting(missing, 0.2, 0.4, "Aligning visits"))
 
         inputs = {visit: (visits[other].pixels, visits[visit].pixels) for visit, other in pairs.items()}
         return {visit: stored.value for visit, stored in self.derived.each(Alignment, inputs, align_all).items()}

@@ -1,6 +1,6 @@
 """A series' proposals, in three stored steps, so that a correction redoes only the visits that it reaches."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.basics import sample_mask
 from fundus_viewer.imaging.crescents import CrescentView, steadied_crescents
 from fundus_viewer.imaging.steadying import VisitView, steady
-from fundus_viewer.progress import each, part
+from fundus_viewer.progress import part
 from fundus_viewer.study.derived import Computed, Stored
 from fundus_viewer.study.packing import PackedMask, array_digest, digest_of
 from fundus_viewer.study.readings import Outline
@@ -52,9 +52,6 @@ class Proposer:
     def _transform(self, visit: int) -> Affine:
         return as_affine(self.layout.placements[visit].frame.matrix or IDENTITY)
 
-    def _reporting(self, visits: Sequence[int], start: float, end: float) -> Iterator[int]:
-        return each(visits, part(self.findings.progress, start, end), "Joining visits")
-
     def _together(self, visits: Sequence[int], inputs: Mapping[int, object]) -> dict[int, object]:
         """The inputs of visits that each depend on all the others."""
         everything = digest_of([(visit, inputs[visit], self.layout.placements[visit].frame.matrix) for visit in visits])
@@ -77,7 +74,8 @@ class Proposer:
             )
 
         def compute(missing: list[int]) -> Iterable[Computed[Steadied]]:
-            views = dict(zip(dates, in_threads(view, self._reporting(list(dates), 0.95, 0.96)), strict=True))
+            reported = self.findings.reporting(list(dates), 0.95, 0.96, "Joining visits")
+            views = dict(zip(dates, in_threads(view, reported), strict=True))
             probabilities = steady(list(views.values()), part(self.findings.progress, 0.96, 0.97))
             settled = dict(zip(dates, probabilities, strict=True))
             for visit in missing:
@@ -107,7 +105,7 @@ class Proposer:
 
         def compute(missing: list[int]) -> Iterable[Computed[Proposal]]:
             asked = list(frames) if rules.join_previous else missing
-            visits = list(in_threads(answered, self._reporting(asked, 0.97, 0.99)))
+            visits = list(in_threads(answered, self.findings.reporting(asked, 0.97, 0.99, "Joining visits")))
             proposed = dict(zip(asked, outline_each(visits, rules), strict=True))
             return in_threads(lambda visit: self._stored(proposed[visit]), missing)
 
