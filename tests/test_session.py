@@ -75,6 +75,14 @@ def test_strokes_in_quick_succession_give_what_the_last_alone_would(session):
     assert areas_after([23, 17, 22, 18, 20]) == alone
 
 
+def test_undoing_a_stroke_at_once_leaves_no_older_work_running(session):
+    start = session.outline
+    session.correct(circle(session.visit.shape, *plain.FOVEA, 20), "brush")
+    session.undo()
+    assert (session.renewing, session.up_to_date) == (False, True)
+    assert np.array_equal(session.outline, start)
+
+
 def test_a_visit_can_be_signed_straight_after_a_stroke(session):
     session.correct(circle(session.visit.shape, *plain.FOVEA, 20), "brush")
     session.sign()

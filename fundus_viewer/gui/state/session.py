@@ -209,6 +209,7 @@ class Session:
     def do(self, action: Callable[..., Any], *arguments: Any, then: Callable[[], None] | None = None) -> None:
         """Call `action(study, shown visit, *arguments)`, and bring the results up to date at once."""
         shown = self.current
+        self.finish_renewal()  # ending later, it would replace the results of this action with older ones
         self._attempt(lambda: action(self.study, shown, *arguments), self._renew_now, then)
 
     def _attempt(
