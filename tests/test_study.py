@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from fundus_viewer.errors import UserError
 from fundus_viewer.study import changes, history
 from fundus_viewer.study.database import FORMAT_VERSION
+from fundus_viewer.study.derived import Purpose
 from fundus_viewer.study.integrity import check
 from fundus_viewer.study.listing import listings
 from fundus_viewer.study.records import Scale
 from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import DATABASE, Study
 from fundus_viewer.study.terms import ScaleSource, Status
-from fundus_viewer.workflows.analysis import models
+from fundus_viewer.workflows.analysis import models, renew
 from fundus_viewer.workflows.review import corrections, facts, overrides
 from tests import plain
 from tests.helpers import circle
@@ -207,3 +208,12 @@ def test_the_listing_counts_what_is_finished(visits, study):
     facts.correct_visit(study, visits[1], {"ungradable": True})
     (listing,) = listings(study)
     assert (listing.patient.code, listing.visits, listing.finished) == ("P", 4, 2)
+
+
+def test_a_computation_that_was_overtaken_removes_no_newer_result(visits, study):
+    series = visits[0].series
+    older = renew.compute(renew.gather(study, series))
+    draw(study, visits[0], spot(30))
+    renew.renew(study, series)
+    study.keep_derived(older, Purpose.RESULT)
+    assert renew.is_up_to_date(study, series)

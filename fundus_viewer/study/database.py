@@ -36,6 +36,18 @@ TABLES: dict[type[StoredRecord], str] = {
     Edit: "edits",
 }
 
+OF_VISIT = "SELECT patient FROM series WHERE id = (SELECT series FROM visits WHERE id = {row}.visit)"
+PATIENTS_OF = {
+    "settings": "SELECT id FROM patients",
+    "patients": "{row}.id",
+    "eyes": "{row}.patient",
+    "series": "{row}.patient",
+    "visits": "SELECT patient FROM series WHERE id = {row}.series",
+    "readings": OF_VISIT,
+    "discs": OF_VISIT,
+}
+"""For each table of inputs, whose results a row bears on. Triggers raise those patients' revision when it changes."""
+
 R = TypeVar("R", bound=StoredRecord)
 
 
@@ -61,7 +73,19 @@ class Database:
         """Statement by statement, since a script would end the transaction."""
         for statement in Path(__file__).with_name("schema.sql").read_text(encoding="utf-8").split(";"):
             self.rows(statement)
+        for table, patients in PATIENTS_OF.items():
+            self._count_revisions(table, patients)
+        forget = "DELETE FROM summaries WHERE series IN (SELECT id FROM series WHERE patient = new.id)"
+        self.rows(f"CREATE TRIGGER revised AFTER UPDATE OF revision ON patients BEGIN {forget}; END")
         self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def _count_revisions(self, table: str, patients: str) -> None:
+        events = {"INSERT": ["new"], "UPDATE OF record": ["old", "new"], "DELETE": ["old"]}
+        for event, rows in events.items():
+            name = f"{table}_{event.split()[0].lower()}"
+            whose = " OR ".join(f"id IN ({patients.format(row=row)})" for row in rows)
+            count = f"UPDATE patients SET revision = revision + 1 WHERE {whose}"
+            self.rows(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {count}; END")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

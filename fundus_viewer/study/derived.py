@@ -72,6 +72,8 @@ class Derived:
     may_compute: bool = True
     used: set[tuple[int, str]] = field(default_factory=set)
     new: set[tuple[int, str]] = field(default_factory=set)
+    revisions: dict[int, int] = field(default_factory=dict)
+    """By patient, the revision of the inputs when these were loaded."""
 
     def each(
         self, kind: type[R], inputs: Mapping[int, object], compute: Callable[[list[int]], Iterable[Computed[R]]]

@@ -1,17 +1,41 @@
-"""Every series of a study with how far its reading has come, quickly enough for thousands."""
+"""Every series of a study with how far its reading has come and its summary, quickly enough for thousands."""
 
+import datetime
 from typing import NamedTuple
 
 from fundus_viewer.study.consensus import counting_readings
-from fundus_viewer.study.derived import Purpose
-from fundus_viewer.study.records import Patient, Series, Visit
+from fundus_viewer.study.records import Patient, Record, Series, Visit
 from fundus_viewer.study.store import Study
 
 OWN_STATUS = "(SELECT status FROM readings WHERE visit = visits.id AND grader IS ?1 ORDER BY id DESC LIMIT 1)"
-DOUBT = (
-    "(SELECT max(json_extract(record, '$.outline.doubt')) FROM derived "
-    f"WHERE visit = visits.id AND kind = 'Proposal' AND purpose = '{Purpose.RESULT}')"
-)
+STAMP = "(SELECT revision || ' ' || derived_revision || ' ' || ? FROM patients WHERE id = series.patient)"
+
+
+class Cell(Record):
+    """One answer in the list of patients."""
+
+    text: str
+    detail: str = ""
+    value: float | None = None
+    """What the list is sorted by."""
+
+
+class Summary(Record):
+    """A series' results in brief, as one reader sees them."""
+
+    pixels: str
+    """The hash of the image that stands for the series."""
+    area: Cell
+    pace: Cell
+    fovea: Cell
+    arrival: Cell
+    """The years until the border reaches the fovea."""
+    curve: tuple[tuple[float, float], ...] = ()
+    """Years and mm² of the visits that the rate is fitted to."""
+    to_check: int = 0
+    """How many unsigned visits have a warning."""
+    doubt: float = 0
+    """The method's greatest over the visits that no reader has worked on."""
 
 
 class Listing(NamedTuple):
@@ -19,23 +43,42 @@ class Listing(NamedTuple):
     patient: Patient
     visits: int
     finished: int
-    doubt: float
-    """The method's greatest over the visits that no reader has worked on, when it last ran. It only orders a list."""
+    last_date: datetime.date | None
 
 
 def listings(study: Study) -> list[Listing]:
     sql = f"""
-        SELECT series, count(*), count(CASE WHEN ungradable OR status = 'signed' THEN 1 END),
-            ifnull(max(CASE WHEN ifnull(status, 'proposed') = 'proposed' THEN doubt END), 0)
-        FROM (SELECT series, ungradable, {OWN_STATUS} AS status, {DOUBT} AS doubt FROM visits WHERE present)
-        GROUP BY series"""
+        SELECT series, count(*), count(CASE WHEN ungradable OR {OWN_STATUS} = 'signed' THEN 1 END),
+            max(json_extract(record, '$.date'))
+        FROM visits WHERE present GROUP BY series"""
     with study.snapshot():
-        counts = {series: rest for series, *rest in study._database.rows(sql, study.grader)}
+        counts = {
+            series: (visits, finished, last and datetime.date.fromisoformat(last))
+            for series, visits, finished, last in study._database.rows(sql, study.grader)
+        }
         patients = {patient.id: patient for patient in study.patients()}
         found = {one.id: Listing(one, patients[one.patient], *counts[one.id]) for one in study.all_series()}
         for series in blindly_signed(study) if study.grader is None else ():
             found[series] = found[series]._replace(finished=_finished_with_consensus(study, series))
     return list(found.values())
+
+
+def summaries(study: Study, program: str) -> dict[int, Summary]:
+    """By series, those that still hold. `program` stands for the software that made them."""
+    joined = "summaries JOIN series ON series.id = summaries.series"
+    sql = f"SELECT series.id, summaries.record FROM {joined} WHERE grader = ? AND stamp = {STAMP}"
+    rows = study._database.rows(sql, study.grader or "", program)
+    return {series: Summary.model_validate_json(record) for series, record in rows}
+
+
+def stamp_of(study: Study, series: int, program: str) -> str:
+    """Read it in the same snapshot as what is summarised."""
+    return str(study._database.value(f"SELECT {STAMP} FROM series WHERE id = ?", program, series))
+
+
+def keep_summary(study: Study, series: int, stamp: str, summary: Summary) -> None:
+    sql = "INSERT OR REPLACE INTO summaries SELECT id, ?, ?, ? FROM series WHERE id = ?"
+    study._database.rows(sql, study.grader or "", stamp, summary.model_dump_json(), series)
 
 
 def blindly_signed(study: Study) -> list[int]:

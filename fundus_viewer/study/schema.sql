@@ -1,7 +1,13 @@
 -- Each record is JSON. The other columns are there to be searched.
 CREATE TABLE settings (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
 CREATE TABLE notes (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
-CREATE TABLE patients (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
+CREATE TABLE patients (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    record TEXT NOT NULL,
+    -- How often the patient's inputs and derived results have changed. See PATIENTS_OF in database.py.
+    revision INTEGER NOT NULL DEFAULT 0,
+    derived_revision INTEGER NOT NULL DEFAULT 0
+);
 CREATE TABLE eyes (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     record TEXT NOT NULL,
@@ -62,6 +68,14 @@ CREATE TABLE derived (
     mask BLOB,
     planes BLOB,
     PRIMARY KEY (visit, key)
+);
+-- What the list of patients shows of a series. It counts only while its patient's revisions are those of its stamp.
+CREATE TABLE summaries (
+    series INTEGER NOT NULL REFERENCES series ON DELETE CASCADE,
+    grader TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (series, grader)
 );
 CREATE INDEX eyes_by_patient ON eyes (patient);
 CREATE INDEX series_by_patient ON series (patient);

@@ -148,6 +148,11 @@ class Study:
             Patient, "id IN (SELECT patient FROM series WHERE id IN (SELECT series FROM visits))"
         )
 
+    def revision(self, patient: int) -> int | None:
+        """It rises whenever anything changes that the patient's results rest on. None once they are deleted."""
+        number: int | None = self._database.value("SELECT revision FROM patients WHERE id = ?", patient)
+        return number
+
     def eye_record(self, series: Series) -> EyeRecord | None:
         return self._database.first(EyeRecord, "patient = ? AND eye IS ?", series.patient, series.eye)
 
@@ -194,6 +199,7 @@ class Study:
             return SeriesRecords(
                 series=series,
                 patient=self.patient(series.patient),
+                revision=self.revision(series.patient) or 0,
                 settings=self.settings,
                 visits=visits,
                 treatment=eye and eye.treatment,
@@ -259,7 +265,7 @@ class Study:
     def derived(self, records: SeriesRecords, to_compute: bool) -> Derived:
         """A series' stored results. Planes of probabilities are large, and are loaded only to compute with."""
         sql = f"SELECT visit, key, kind, record, mask, {'planes' if to_compute else 'NULL'} FROM derived"
-        derived = Derived(may_compute=to_compute)
+        derived = Derived(may_compute=to_compute, revisions={records.patient.id: records.revision})
         rows = self._database.rows(f"{sql} WHERE visit IN ({IN_SERIES})", records.series.id)
         for visit, key, kind, record, blob, planes in rows:
             if visit in records.visits:
@@ -279,15 +285,17 @@ class Study:
     def keep_derived(self, derived: Derived, purpose: Purpose) -> None:
         """Store what a computation used, in place of what the last one of that purpose did.
 
-        It is safe whatever has changed meanwhile, since each result is found only by its own inputs.
+        Each result is found only by its own inputs, so adding one is safe whatever has changed meanwhile.
+        But a computation that a change has overtaken removes nothing: a later one may have stored its results.
         """
         database = self._database
         with self.transaction():
+            overtaken = any(self.revision(patient) != number for patient, number in derived.revisions.items())
             for visit in {visit for visit, _ in derived.used}:
                 used = {key for owner, key in derived.used if owner == visit}
                 kept = dict(database.rows("SELECT key, purpose FROM derived WHERE visit = ?", visit))
                 for key, kept_for in kept.items():
-                    if key not in used and kept_for == purpose:
+                    if key not in used and kept_for == purpose and not overtaken:
                         database.rows("DELETE FROM derived WHERE visit = ? AND key = ?", visit, key)
                     elif key in used and kept_for == Purpose.LOOK and purpose is Purpose.RESULT:
                         database.rows("UPDATE derived SET purpose = ? WHERE visit = ? AND key = ?", purpose, visit, key)
@@ -295,6 +303,8 @@ class Study:
                     kind, record, mask, planes = derived.entries[visit, key]
                     sql = "INSERT INTO derived SELECT id, ?, ?, ?, ?, ?, ? FROM visits WHERE id = ?"
                     database.rows(sql, key, kind, purpose, record, mask and mask.blob, planes, visit)
+            for patient in derived.revisions if derived.new else ():
+                database.rows("UPDATE patients SET derived_revision = derived_revision + 1 WHERE id = ?", patient)
 
 
 def _make_folder(folder: Path, create: bool) -> None:

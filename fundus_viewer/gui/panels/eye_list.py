@@ -82,7 +82,7 @@ class EyeList(QWidget):
     def _filter(self) -> None:
         shown = list(filter(self._is_shown, self._listings.values()))
         if self.order.currentText() == BY_DOUBT:
-            shown.sort(key=lambda one: -one.doubt)
+            pass
         self.list.clear()
         self._items = {}
         for listing in shown:
@@ -95,7 +95,7 @@ class EyeList(QWidget):
     def _follow(self) -> None:
         result = self.session.result
         finished = sum(one.finished for one in result.visits)
-        listing = Listing(result.series, result.patient, len(result.visits), finished, max(map(_doubt, result.visits)))
+        listing = Listing(result.series, result.patient, len(result.visits), finished, None)
         self._listings[result.series.id] = listing
         if item := self._items.get(result.series.id):
             item.setText(_text(listing, result.series.id in self.unseen))
