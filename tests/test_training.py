@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from fundus_viewer.workflows.review import facts
 from fundus_viewer.workflows.training import acceptance, dataset, holding_out, remote_job
 from fundus_viewer.workflows.training import train as training
 from fundus_viewer.workflows.training.holding_out import Scope
+from fundus_viewer.workflows.training.time_left import WithTimeLeft
 from tests import plain
 from tests.helpers import read, rows, write
 
@@ -194,3 +196,13 @@ def test_a_graphics_card_trains_as_well_as_the_processor(device, kind, eye, cli,
         cli("disc" if kind == "disc" else "analyse", eye.images, "--out", out, "--model", model)
         scores.append(float(cli("evaluate", out / "masks", labels).split()[1]))
     assert scores[1] == pytest.approx(scores[0], abs=0.05)
+
+
+def test_the_time_left_follows_the_pace_of_the_present_stage():
+    said, clock = [], Mock()
+    progress = WithTimeLeft(lambda _, stage: said.append(stage), clock)
+    progress_at = {0: (0, "Reading"), 90: (0.1, "Training"), 91: (0.11, "Training"), 110: (0.2, "Training")}
+    for seconds, state in (progress_at | {220: (0.8, "Training")}).items():
+        clock.return_value = seconds
+        progress(*state)
+    assert said[2:] == ["Training", "Training: about 3 minutes left", "Training: about 40 seconds left"]

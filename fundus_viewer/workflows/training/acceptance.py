@@ -32,8 +32,23 @@ EMPTY_SLACK = 0.005
 """Where there is nothing to find, marking this share of the image halves the score."""
 
 SIMULATED_EYES = 6
-PICTURES = 3
-PICTURE_PX = 220
+PICTURES = 4
+PICTURE_PX = 360
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One image as both models outline it, each over the reader's outline."""
+
+    name: str
+    modality: Modality
+    pictures: tuple[Array, Array]
+    scores: tuple[float, float]
+    """Both are before, then after."""
+
+    @property
+    def difference(self) -> float:
+        return abs(self.scores[1] - self.scores[0])
 
 
 @dataclass(frozen=True)
@@ -45,8 +60,12 @@ class Verdict:
     before: float
     after: float
     forgot: bool
-    pictures: list[tuple[Array, Array]]
-    """Before and after, where they differ most."""
+    shown: list[Compared]
+    """The images on which the two models differ most."""
+
+    @property
+    def pictures(self) -> list[tuple[Array, Array]]:
+        return [one.pictures for one in self.shown]
 
     @property
     def better(self) -> bool:
@@ -57,13 +76,21 @@ class Verdict:
         return self.better and self.scope is not Scope.PREVIEW
 
     @property
+    def basis(self) -> str:
+        return f"judged with {words.quantity(self.images, 'image')} {self.scope}"
+
+    @property
+    def warning(self) -> str:
+        """Empty, or a sentence with a space before it."""
+        forgot = " The new model fails on plain cases that the present one gets right; check the labels."
+        return forgot if self.forgot else ""
+
+    @property
     def text(self) -> str:
         if not self.images:
             return "Every outline is the present model's own, so none can judge a new model; correct some first."
         scores = f"Agreement with the reader's outlines (F1) went from {self.before:.3f} to {self.after:.3f}"
-        judged = f"judged with {words.quantity(self.images, 'image')} {self.scope}"
-        forgot = " The new model fails on plain cases that the present one gets right; check the labels."
-        return f"{scores}, {judged}.{forgot if self.forgot else ''}"
+        return f"{scores}, {self.basis}.{self.warning}"
 
 
 def split_for(
@@ -81,19 +108,21 @@ def judge(
     study: Study, method: AnyMethod, present: Model, new: Model, split: Split, progress: Progress = silent
 ) -> Verdict:
     if not split.test:
-        return Verdict(new, split.scope, images=0, before=0, after=0, forgot=False, pictures=[])
+        return Verdict(new, split.scope, images=0, before=0, after=0, forgot=False, shown=[])
     old_scores = []
     new_scores = []
-    shown: list[tuple[float, tuple[Array, Array]]] = []
-    for example in dataset.examples(study, method, each(split.test, progress, "Comparing")):
+    shown: list[Compared] = []
+    examples = dataset.examples(study, method, each(split.test, progress, "Comparing"))
+    for one, example in zip(split.test, examples, strict=True):
         old_outline = _outline(method, present, example.scan)
         new_outline = _outline(method, new, example.scan)
         old_scores.append(_f1(old_outline, example))
         new_scores.append(_f1(new_outline, example))
         before = outlined(example.scan, PICTURE_PX, old_outline, example.outline)
         after = outlined(example.scan, PICTURE_PX, new_outline, example.outline)
-        shown.append((abs(new_scores[-1] - old_scores[-1]), (before, after)))
-        shown = sorted(shown, key=lambda entry: -entry[0])[:PICTURES]
+        name = dataset.name_of(study, one)
+        shown.append(Compared(name, one.series.modality, (before, after), (old_scores[-1], new_scores[-1])))
+        shown = sorted(shown, key=lambda compared: -compared.difference)[:PICTURES]
     scores = {"before": fmean(old_scores), "after": fmean(new_scores)}
     modalities = {one.series.modality for one in split.train}
     return Verdict(
@@ -103,7 +132,7 @@ def judge(
         before=scores["before"],
         after=scores["after"],
         forgot=method.shipped_model() is not None and _forgot(method, present, new, modalities),
-        pictures=[pair for _, pair in shown],
+        shown=shown if study.grader is None else [],
     )
 
 

@@ -111,6 +111,13 @@ def example_of(
     return Example(scan, outline, exact=one.exact)
 
 
+def name_of(study: Study, one: LabelledImage) -> str:
+    """The patient and the day or, without a day, the file."""
+    if one.visit.date is None:
+        return Path(one.visit.file).name
+    return f"{study.patient(one.series.patient).code} · {words.day(one.visit.date)}"
+
+
 def in_words(labelled: Sequence[LabelledImage], target: Target) -> str:
     patients = words.quantity(len({one.series.patient for one in labelled}), "patient")
     exact = sum(one.exact for one in labelled)

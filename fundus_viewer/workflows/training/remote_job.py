@@ -44,7 +44,7 @@ def export_job(study: Study, method: AnyMethod, folder: Path, progress: Progress
             output.write(file, files, {"visits.csv": [row]})
         # The card carries what the job holds, so that the model that comes back is never judged on it.
         seen = tuple(sorted({*start.card.seen, *(one.fingerprint for one in chosen)}))
-        notes = f"Run this in this folder, then import trained.safetensors in the Train tab:\n\n{command}\n"
+        notes = f"Run this in this folder, then import trained.safetensors in the Train workspace:\n\n{command}\n"
         files = {"start.safetensors": start.described(seen=seen).to_bytes(), "README.txt": notes.encode()}
         output.write("job", files, {})
         output.finish({"visits.csv": ("file", "patient", "modality")})

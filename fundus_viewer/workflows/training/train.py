@@ -23,6 +23,7 @@ from fundus_viewer.workflows.review.disc_labels import any_grey
 from fundus_viewer.workflows.training import dataset
 from fundus_viewer.workflows.training.acceptance import Verdict, judge, split_for
 from fundus_viewer.workflows.training.dataset import LabelledImage
+from fundus_viewer.workflows.training.time_left import WithTimeLeft
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def present_model(study: Study, method: AnyMethod, series: int | None = None) ->
 
 
 def fine_tune(
-    study: Study, name: str, series: int | None, progress: Progress, on_loss: Callable[[float], None]
+    study: Study, name: str, series: int | None, progress: Progress, on_loss: Callable[[float], None] | None = None
 ) -> Trained:
     """The present model, on the study's labels."""
     method = find_method(name)
@@ -119,11 +120,17 @@ def fine_tune(
     if start is None:
         raise UserError(f"There is no {method.title} to fine-tune yet; run it on an eye first.")
     labelled = dataset.labelled_images(study, method.target)
-    return train_on_labels(study, method, labelled, start, {}, Training(progress=progress, on_loss=on_loss))
+    return train_on_labels(
+        study, method, labelled, start, {}, Training(progress=WithTimeLeft(progress), on_loss=on_loss)
+    )
 
 
-def train_on_study(study: Study, name: str, progress: Progress, on_loss: Callable[[float], None]) -> Trained:
-    return train_without_labels(study, find_method(name), None, {}, Training(progress=progress, on_loss=on_loss))
+def train_on_study(
+    study: Study, name: str, progress: Progress, on_loss: Callable[[float], None] | None = None
+) -> Trained:
+    return train_without_labels(
+        study, find_method(name), None, {}, Training(progress=WithTimeLeft(progress), on_loss=on_loss)
+    )
 
 
 def vet(study: Study, model: Model, progress: Progress = silent) -> Trained:
@@ -136,3 +143,11 @@ def vet(study: Study, model: Model, progress: Progress = silent) -> Trained:
     split = split_for(study, method, present, labelled, {*present.card.seen, *model.card.seen})
     verdict = judge(study, method, present, model, split, progress)
     return Trained(verdict.model, verdict)
+
+
+def vet_file(study: Study, path: Path, progress: Progress = silent) -> Trained:
+    model = Model.load(path)
+    method = find_method(model.card.method)
+    if not method.learns:
+        raise UserError(f"{path.name} is for {method.title}, which uses no model; choose a file made by training.")
+    return vet(study, model, progress)
