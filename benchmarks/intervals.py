@@ -14,7 +14,7 @@ from fundus_viewer.arrays import Array
 from fundus_viewer.imaging.regions import without_specks
 from fundus_viewer.simulation import Canvas, SimulatedEye
 from fundus_viewer.study.files import as_png
-from fundus_viewer.study.records import Treatment
+from fundus_viewer.study.records import Course, Treatment
 from fundus_viewer.study.terms import Modality
 from fundus_viewer.workflows.review import facts
 
@@ -58,7 +58,7 @@ def measured(first_seed: int, count: int) -> Iterator[tuple[api.SeriesResult, Ar
     for folder, areas, dates, slowed in itertools.islice(eyes(first_seed), count):
         api.analyse(folder, out := scratch(), um_per_px=1000 * SPAN / SIZE, reports=False)
         with api.open_study(out / "study") as study:
-            facts.set_treatment(study, study.all_series()[0], Treatment(drug="", start=dates[3]))
+            facts.set_treatment(study, study.all_series()[0], Treatment(stated=(Course(drug="", start=dates[3]),)))
             (result,) = api.results(study)
         yield result, areas, np.polyfit([(date - FIRST).days / 365.25 for date in dates], areas, 1)[0], slowed
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fundus_viewer.study.deletion import delete_visits
-from fundus_viewer.study.records import Treatment
+from fundus_viewer.study.records import Injection, Treatment
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Status
 from fundus_viewer.workflows.review import facts
@@ -16,7 +16,9 @@ def secret(visits, study, tmp_path):
     folder = plain.write_eye(tmp_path / "in/Secretfolder", (0, 1), "Secretid", 1)
     secret = plain.add_eye(study, folder, (0, 1), "Secretid", 1)
     facts.rename_patient(study, plain.result_of(study, secret[0]).patient, "Secretid", "Secretname", None)
-    facts.set_treatment(study, study.series(secret[0].series), Treatment(drug="Secretdrug", start=plain.START))
+    facts.set_treatment(
+        study, study.series(secret[0].series), Treatment(injections=[Injection(drug="Secretdrug", date=plain.START)])
+    )
     for comment in ("Secretcomment", "another"):
         facts.correct_visit(study, secret[1], {"comment": comment})
     with study.as_reader("Secretreader"):
@@ -44,7 +46,7 @@ def test_a_deleted_image_leaves_no_trace_and_the_rest_of_its_series(secret, stud
     delete_visits(study, secret[1:])
     assert not [trace for trace in sought if trace in all_bytes(study.folder)]
     result = plain.result_of(study, secret[0])
-    assert (len(result.visits), result.treatment.drug) == (1, "Secretdrug")
+    assert (len(result.visits), result.courses[0].drug) == (1, "Secretdrug")
 
 
 def test_a_deletion_that_was_cut_short_is_finished_on_opening(secret, study, monkeypatch):

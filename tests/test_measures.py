@@ -11,7 +11,7 @@ from fundus_viewer.measures.lesion import ETDRS_FIELDS, crofton_perimeter, measu
 from fundus_viewer.measures.overlap import overlap
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import Fovea, Frame
-from fundus_viewer.study.records import Scale, Treatment
+from fundus_viewer.study.records import Scale
 from fundus_viewer.study.terms import Eye
 from tests.helpers import circle
 
@@ -115,14 +115,6 @@ def test_the_fit_says_what_it_leaves_out():
     assert growth.area.value == pytest.approx(1, rel=0.01)
     assert fit_growth(observed([0.1, 1], by_reader=[True, False])).left_out == (None, None)
     assert fit_growth(observed([1, 2], step=0, rank=[(0,), (1,)])).left_out == (Flag.SAME_DAY, None)
-
-
-def test_slopes_before_and_on_treatment():
-    years = np.arange(7) * 183 / 365.25
-    visits = observed((1 + 0.4 * years - 0.1 * (years - years[3]).clip(0)) ** 2)
-    growth = fit_growth(visits, Treatment(drug="x", start=visits[3].date))
-    assert (growth.before_treatment.value, growth.on_treatment.value) == pytest.approx((0.4, 0.3))
-    assert fit_growth(visits, Treatment(drug="x", start=visits[5].date)).on_treatment is None
 
 
 def test_a_shrink_and_a_jump_are_flagged():

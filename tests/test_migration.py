@@ -80,7 +80,7 @@ def test_every_decision_outlasts_a_new_analysis(folder):
         assert anna.visits[2].area_mm2 == pytest.approx(before[0].visits[2].area_mm2, rel=0.005)
         assert anna.visits[3].frame.fovea.point == pytest.approx(before[0].visits[3].frame.fovea.point, abs=0.01)
         assert anna.visits[3].frame.divider[0] == pytest.approx(before[0].visits[3].frame.divider[0], abs=0.01)
-        assert (anna.visits[3].alignment.by_hand, anna.treatment.drug) == (True, "pegcetacoplan")
+        assert (anna.visits[3].alignment.by_hand, anna.courses[0].drug) == (True, "pegcetacoplan")
         assert [entry.visit.id for entry in grading.agreement(study).queue] == [bert.visits[2].visit.id]
         labels = [label.status for _, label in disc_labels.labels_of(study)]
         assert labels == [DiscStatus.EXACT, DiscStatus.WEAK, DiscStatus.ABSENT]

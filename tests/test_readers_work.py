@@ -15,7 +15,7 @@ from fundus_viewer.study import changes, files
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.listing import listings
 from fundus_viewer.study.patients import PatientIndex
-from fundus_viewer.study.records import Facts, Treatment
+from fundus_viewer.study.records import Facts, Injection, Treatment
 from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import DATABASE, Study
 from fundus_viewer.study.terms import DiscStatus, Eye, Status
@@ -29,7 +29,7 @@ from tests.plain import draw, result_of, shown, sign, statuses
 
 pytestmark = pytest.mark.usefixtures("plain_methods")
 LINE = (140, 10), (140, 180)
-TREATMENT = Treatment(drug="pegcetacoplan", start=datetime.date(2021, 2, 1))
+TREATMENT = Treatment(injections=[Injection(drug="pegcetacoplan", date=datetime.date(2021, 2, 1))])
 
 
 def decide_everything(study, signed=True):

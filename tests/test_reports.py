@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from fundus_viewer.study.records import Treatment
+from fundus_viewer.study.records import Injection, Treatment
 from fundus_viewer.workflows.export import exporter
 from fundus_viewer.workflows.export.report import write_report
 from fundus_viewer.workflows.review import facts
@@ -73,7 +73,9 @@ def test_a_pseudonymised_export_names_nobody_and_keeps_the_intervals(analysed, e
     facts.correct_visit(analysed, visit, {"comment": "Secret remark"})
     plain.sign(analysed, visit)
     facts.rename_patient(analysed, analysed.patients()[0], "Secret ID", "Secret name", datetime.date(1941, 5, 6))
-    facts.set_treatment(analysed, analysed.all_series()[0], Treatment(drug="Secret drug", start=visit.date))
+    facts.set_treatment(
+        analysed, analysed.all_series()[0], Treatment(injections=[Injection(drug="Secret drug", date=visit.date)])
+    )
     cli("export", analysed.folder, "--out", tmp_path / "out", "--pseudonymise")
     (report,) = (tmp_path / "out/reports").iterdir()
     everything = text_of(report).encode() + all_bytes(tmp_path / "out")

@@ -4,14 +4,14 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
+from statistics import NormalDist, median
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.study.flags import WITHHOLDING, Flag
-from fundus_viewer.study.records import Treatment
 
 DAYS_A_YEAR = 365.25
 ONSET_MM2 = 0.25
@@ -27,7 +27,7 @@ times the unsure area as an error in the whole change. Set on simulated eyes, ap
 
 PERIOD_VISITS = 3
 PERIOD_YEARS = 0.49
-"""A period before or on treatment has a slope only with three visits over six months."""
+"""A period's slope, and a forecast, need three visits over six months."""
 
 SHRINK_MM2 = 0.1
 SHRINK_SHARE = 0.03
@@ -76,6 +76,37 @@ class Rate:
         return Rate(self.value / divisor, self.low and self.low / divisor, self.high and self.high / divisor)
 
 
+class Estimate(NamedTuple):
+    """A value with its interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @staticmethod
+    def around(value: float, margin: float) -> "Estimate":
+        return Estimate(value, value - margin, value + margin)
+
+    def at_least(self, margin: float) -> "Estimate":
+        """With an interval that reaches this far each way."""
+        return Estimate(self.value, min(self.low, self.value - margin), max(self.high, self.value + margin))
+
+    def includes(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+
+class LastChange(NamedTuple):
+    since: datetime.date
+    until: datetime.date
+    mm2: float
+    detectable_mm2: float
+    """How far two measurements of an unchanged eye can differ."""
+
+    @property
+    def is_detectable(self) -> bool:
+        return abs(self.mm2) > self.detectable_mm2
+
+
 @dataclass(frozen=True)
 class Growth:
     left_out: tuple[Flag | None, ...]
@@ -85,15 +116,13 @@ class Growth:
     sqrt_area: Rate | None = None
     perimeter_adjusted: Rate | None = None
     before_treatment: Rate | None = None
-    """Of the square root of the area, as is `on_treatment`."""
+    """Of the square root of the area, as is `on_treatment`, which is of the first course. See `periods`."""
     on_treatment: Rate | None = None
     withheld: Flag | None = None
     """The doubt for which there is no rate, although enough visits are left."""
 
 
-def fit_growth(
-    observations: Sequence[Observation], treatment: Treatment | None = None, scale_error: float = 0.0
-) -> Growth:
+def fit_growth(observations: Sequence[Observation], scale_error: float = 0.0) -> Growth:
     """Least squares over true dates. The observations come in order of date.
 
     `scale_error` is the scale's uncertainty as a share of itself. No interval is narrower than it allows.
@@ -110,15 +139,14 @@ def fit_growth(
     roots = np.sqrt(areas)
     unsure = np.array([one.unsure_mm2 for one in used])
 
-    (area,) = _slopes([years], areas)
+    area = _slope(years, areas)
     area = area.at_least(DOUBT_MARGIN * _rms(unsure) / years[-1]).at_least(2 * scale_error * abs(area.value))
-    (root,) = _slopes([years], roots)
+    root = _slope(years, roots)
     root = root.at_least(DOUBT_MARGIN * _rms(np.sqrt(areas + unsure) - roots) / years[-1])
     root = root.at_least(scale_error * abs(root.value))
     perimeter = ((used[0].perimeter_mm or 0) + (used[-1].perimeter_mm or 0)) / 2
     adjusted = area.over(perimeter) if perimeter else None
-    before, during = _around_treatment(dates, roots, treatment) if treatment else (None, None)
-    return Growth(left_out, float(years[-1]), area, root, adjusted, before, during)
+    return Growth(left_out, float(years[-1]), area, root, adjusted)
 
 
 def _rms(values: Array) -> float:
@@ -155,25 +183,37 @@ def _of_another_definition(usable: dict[int, Observation]) -> set[int]:
     return set(usable) - kept
 
 
-def _slopes(terms: Sequence[Array], values: Array) -> list[Rate]:
-    design = np.column_stack([*terms, np.ones(len(values))])
-    solution = np.linalg.lstsq(design, values)[0]
-    freedom = len(values) - design.shape[1]
+def _slope(years: Array, values: Array) -> Rate:
+    slope, level = np.polyfit(years, values, 1).tolist()
+    freedom = len(values) - 2
     if freedom < 1:
-        return [Rate(float(slope)) for slope in solution[:-1]]
-    variance = np.sum((values - design @ solution) ** 2) / freedom
-    margins = stdtrit(freedom, 0.975) * np.sqrt(variance * np.diag(np.linalg.inv(design.T @ design)))
-    return [Rate(float(s), float(s - m), float(s + m)) for s, m in zip(solution[:-1], margins[:-1], strict=True)]
+        return Rate(slope)
+    variance = np.sum((values - level - slope * years) ** 2) / freedom
+    margin = float(stdtrit(freedom, 0.975) * np.sqrt(variance / np.sum((years - years.mean()) ** 2)))
+    return Rate(slope, slope - margin, slope + margin)
 
 
-def _around_treatment(dates: list[datetime.date], roots: Array, treatment: Treatment) -> Sequence[Rate | None]:
-    """A line with a knee at the start, if each period has three visits over six months."""
-    kept = np.array([date <= (treatment.stop or datetime.date.max) for date in dates])
-    years = np.array([(date - treatment.start).days for date in dates])[kept] / DAYS_A_YEAR
-    periods = years[years <= 0], years[years >= 0]
-    if any(len(period) < PERIOD_VISITS or np.ptp(period) < PERIOD_YEARS for period in periods):
-        return None, None
-    return _slopes([np.minimum(years, 0), np.maximum(years, 0)], roots[kept])
+def shows_a_pace(dates: Sequence[datetime.date]) -> bool:
+    """Whether visits on these dates, which come in order, are enough for a period's slope or a forecast."""
+    return len(dates) >= PERIOD_VISITS and (dates[-1] - dates[0]).days >= PERIOD_YEARS * DAYS_A_YEAR
+
+
+def published_rank(growth: Growth) -> Estimate | None:
+    """The share of published eyes whose √area grows more slowly, taking those as normally distributed."""
+    rate = growth.sqrt_area
+    if rate is None or rate.low is None or rate.high is None:
+        return None
+    return Estimate(*map(NormalDist(USUAL_PACE, PACE_DEVIATION).cdf, (rate.value, rate.low, rate.high)))
+
+
+def last_change(observations: Sequence[Observation], growth: Growth) -> LastChange | None:
+    """Between the last two visits that the fit uses. None where there is no rate."""
+    if growth.area is None:
+        return None
+    earlier, later = [one for one, why in zip(observations, growth.left_out, strict=True) if why is None][-2:]
+    assert earlier.date and later.date and earlier.area_mm2 is not None and later.area_mm2 is not None
+    limit = max(SHRINK_MM2, SHRINK_SHARE * earlier.area_mm2, earlier.unsure_mm2, later.unsure_mm2)
+    return LastChange(earlier.date, later.date, later.area_mm2 - earlier.area_mm2, limit)
 
 
 def surprises(observations: Sequence[Observation], left_out: Sequence[Flag | None]) -> list[Flag | None]:

@@ -8,13 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from fundus_viewer.arrays import Affine, Mask
-from fundus_viewer.measures.growth import DAYS_A_YEAR, Growth
+from fundus_viewer.measures.growth import DAYS_A_YEAR, Estimate, Growth, LastChange
+from fundus_viewer.measures.periods import Period
 from fundus_viewer.study.flags import WITHHOLDING, Flag
 from fundus_viewer.study.frames import Basis, Frame, LesionMeasures
 from fundus_viewer.study.history import Version
 from fundus_viewer.study.packing import PackedMask
 from fundus_viewer.study.readings import Outline, Reading, Seal
-from fundus_viewer.study.records import Alignment, Circle, Patient, Run, Scale, Series, Treatment, Visit, as_affine
+from fundus_viewer.study.records import (
+    Alignment,
+    Circle,
+    Course,
+    Patient,
+    Run,
+    Scale,
+    Series,
+    Treatment,
+    Visit,
+    as_affine,
+)
 from fundus_viewer.study.terms import ScaleSource, Status
 
 ABOUT_THE_SERIES = (
@@ -152,6 +164,13 @@ class CurvePoint(NamedTuple):
     left_out: Flag | None
 
 
+class FoveaDistance(NamedTuple):
+    date: datetime.date
+    mm: Estimate
+    """From the fovea to the nearest lesion. Its range is that of the fovea's place."""
+    result: VisitResult
+
+
 def title_of(patient: Patient, series: Series) -> str:
     return f"{patient.code} · {series.eye.in_words if series.eye else 'eye unknown'} · {series.modality}"
 
@@ -168,6 +187,9 @@ class SeriesResult:
     """None until the visits are aligned."""
     complete: bool
     """False while something has yet to be computed. What depends on that is missing, the growth included."""
+    courses: tuple[Course, ...] = ()
+    periods: tuple[Period, ...] = ()
+    last_change: LastChange | None = None
 
     @property
     def title(self) -> str:
@@ -232,6 +254,18 @@ class SeriesResult:
                 why = None if result.left_out in (Flag.NO_DATE, Flag.NO_SCALE) else result.left_out
                 points.append(CurvePoint(x, y, result, why))
         return points
+
+    def fovea_distances(self) -> list[FoveaDistance]:
+        """At each dated visit that can be believed."""
+        distances = []
+        for one in self.joined:
+            assert one.lesion and one.frame
+            mm = one.lesion.fovea_mm
+            error = one.frame.fovea_error_mm or 0.0
+            if one.visit.date and mm is not None and one.left_out in (None, Flag.TOUCHES_FRAME):
+                high = 0.0 if one.lesion.fovea_involved else mm + error
+                distances.append(FoveaDistance(one.visit.date, Estimate(mm, max(mm - error, 0.0), high), one))
+        return distances
 
     def fitted_line(self) -> list[tuple[datetime.date, float]]:
         """Its two ends, or nothing without a rate."""

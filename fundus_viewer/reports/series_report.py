@@ -151,7 +151,7 @@ def _curve(axes: Axes, result: SeriesResult) -> None:
             lw=1,
             label="least-squares fit",
         )
-    if result.dated and (treatment := result.treatment):
+    for treatment in result.courses if result.dated else ():
         stop = treatment.stop or max(one.visit.date or datetime.date.min for one in result.visits)
         axes.axvspan(
             date2num(treatment.start),
@@ -186,7 +186,7 @@ def _provenance(pdf: Document, result: SeriesResult, times: bool) -> None:
     pdf.entry("Scale", words.series_scale(result))
     pdf.entry("Method", "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader")
     pdf.entry("Signed by", "; ".join(signatures + [f"{words.quantity(unsigned, 'visit')} not signed"] * bool(unsigned)))
-    if treatment := result.treatment:
+    for treatment in result.courses:
         until = f" to {words.day(treatment.stop)}" if treatment.stop else ""
         pdf.entry("Treatment", f"{treatment.drug} from {words.day(treatment.start)}{until}".strip())
     if general or warned:

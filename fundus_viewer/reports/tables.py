@@ -97,7 +97,7 @@ def _measures(result: VisitResult) -> Row:
 
 
 def growth_row(result: SeriesResult) -> Row:
-    treatment = result.treatment
+    course = result.courses[0] if result.courses else None
     rates = {name: rate for name, field in RATES.items() if (rate := getattr(result.growth, field))}
     return {
         **_identity(result),
@@ -107,9 +107,9 @@ def growth_row(result: SeriesResult) -> Row:
         "years": result.growth.years,
         **{name: rate.value for name, rate in rates.items()},
         **{f"{name}_{end}": getattr(rate, end) for name, rate in rates.items() for end in ("low", "high")},
-        "treatment": treatment and treatment.drug,
-        "treatment_start": _text(treatment and treatment.start),
-        "treatment_stop": _text(treatment and treatment.stop),
+        "treatment": course and course.drug,
+        "treatment_start": _text(course and course.start),
+        "treatment_stop": _text(course and course.stop),
         "flags": ";".join(result.flags),
     }
 

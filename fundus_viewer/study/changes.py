@@ -17,7 +17,7 @@ Changeable = TypeVar("Changeable", Settings, Patient, EyeRecord, Series, Visit)
 Addable = TypeVar("Addable", Patient, EyeRecord, Series, Visit, DiscLabel)
 
 KINDS: dict[str, Any] = {table: kind for kind, table in TABLES.items()}
-UNLOGGED = {"code", "issuer", "name", "birth_date", "source"}
+UNLOGGED = {"code", "issuer", "name", "birth_date", "letters", "source"}
 """Fields that can name a patient. What they held before is gone."""
 
 

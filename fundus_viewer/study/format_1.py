@@ -171,7 +171,8 @@ class _Migration:
         series = Series(id=old["id"], patient=patient.id, eye=old["eye"], modality=old["modality"], adopted=adopted)
         self.database.insert(series)
         if old["treatment"] and self.study.eye_record(series) is None:
-            self.database.add(EyeRecord, patient=patient.id, eye=series.eye, treatment=old["treatment"])
+            treatment = {"stated": [old["treatment"]]}
+            self.database.add(EyeRecord, patient=patient.id, eye=series.eye, treatment=treatment)
         earliest = min(visits, key=lambda visit: (visit["date"] or "9999", visit["id"]))
         reference = old["reference"] or earliest["id"]
         for visit in visits:

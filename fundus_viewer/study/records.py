@@ -4,7 +4,7 @@ import datetime
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from fundus_viewer.arrays import Affine, Point
 from fundus_viewer.study.flags import Flag
@@ -31,6 +31,9 @@ Mappings: TypeAlias = dict[Modality, tuple[int, ...]]
 
 Fact: TypeAlias = Literal["patient", "eye", "date", "modality", "scale"]
 FACTS: tuple[Fact, ...] = ("patient", "eye", "date", "modality", "scale")
+
+DRUG_NAMES = {"pegcetacoplan": ("syfovre",), "avacincaptad pegol": ("avacincaptad", "izervay")}
+"""The drugs for geographic atrophy, with their other names."""
 
 DECIMALS = 8
 """Computed numbers that enter a key are rounded, since their last bits differ between computers."""
@@ -170,16 +173,68 @@ class PlacedDivider(Record):
     """It has the peripapillary atrophy on its clockwise side. None if the reader removed the line."""
 
 
-class Treatment(Record):
+def drug_key(drug: str) -> str:
+    """The same for one drug in any letter case, and under its trade name."""
+    name = drug.casefold()
+    return next((key for key, names in DRUG_NAMES.items() if name in (key, *names)), name)
+
+
+class Injection(Record):
+    date: datetime.date
+    drug: str = ""
+
+
+class Course(Record):
+    """A time on one drug. `measures.courses` finds them from the injections."""
+
     drug: str
     start: datetime.date
     stop: datetime.date | None = None
+    injections: tuple[datetime.date, ...] = ()
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.stop and self.stop < self.start:
             raise ValueError("a treatment cannot stop before it starts")
         return self
+
+
+class Treatment(Record):
+    """All that an eye was given."""
+
+    injections: tuple[Injection, ...] = ()
+    """In order of date, and each once."""
+    stated: tuple[Course, ...] = ()
+    """Courses that are known only by their start and stop, as in studies of format 1."""
+
+    @field_validator("injections")
+    @classmethod
+    def _each_once(cls, injections: tuple[Injection, ...]) -> tuple[Injection, ...]:
+        """One of no named drug is the same as any other of its day."""
+        named_days = {one.date for one in injections if one.drug}
+        distinct: dict[tuple[datetime.date, str], Injection] = {}
+        for one in injections:
+            if one.drug or one.date not in named_days:
+                distinct.setdefault((one.date, drug_key(one.drug)), one)
+        return tuple(distinct[key] for key in sorted(distinct))
+
+
+class Acuity(Record):
+    """Visual acuity."""
+
+    text: str
+    """In the notation that the reader used."""
+    logmar: float | None = None
+    """None for what is off the chart, and for a bare number, which may be decimal or logMAR."""
+
+
+class LetterText(Record):
+    """What a doctor wrote for the patient's letter. It can name anyone, so it is neither logged nor exported."""
+
+    impression: str = ""
+    plan: str = ""
+    reader: str
+    date: datetime.date
 
 
 class Run(Record):
@@ -207,6 +262,8 @@ class Patient(StoredRecord):
     """How far a pseudonymised export moves the patient's dates back."""
     held_out: dict[Target, bool] = {}
     """Whether models are judged on this patient instead of learning from them. It is drawn once."""
+    letters: tuple[LetterText, ...] = ()
+    """The latest that each reader wrote."""
 
 
 class EyeRecord(StoredRecord):
@@ -244,6 +301,7 @@ class Visit(StoredRecord):
     preferred: bool = False
     """The reader's choice among the images of one day."""
     comment: str = ""
+    acuity: Acuity | None = None
     fovea: PlacedFovea | None = None
     divider: PlacedDivider | None = None
     by_hand: HandAlignment | None = None

@@ -8,7 +8,7 @@ from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import Dialog, label, table, with_properties
 from fundus_viewer.reports import words
 from fundus_viewer.study.filing import facts_of
-from fundus_viewer.study.records import Treatment
+from fundus_viewer.study.records import Course, Treatment
 from fundus_viewer.workflows.review import facts
 
 
@@ -34,7 +34,7 @@ def edit_visit(parent: QWidget, session: Session) -> None:
 
 
 def edit_treatment(parent: QWidget, session: Session) -> None:
-    old = session.result.treatment
+    old = next(iter(session.result.courses), None)
     drug = QLineEdit(old.drug if old else "")
     start = QLineEdit(str(old.start) if old else "", placeholderText="year-month-day")
     stop = QLineEdit(str(old.stop) if old and old.stop else "", placeholderText="year-month-day")
@@ -47,7 +47,7 @@ def edit_treatment(parent: QWidget, session: Session) -> None:
         last = typed_date(stop.text(), "stop")
         if (drug.text().strip() and not first) or (last and (not first or last < first)):
             raise UserError("A treatment needs a start, on or before its stop; clear every line to remove it.")
-        treatment = first and Treatment(drug=drug.text().strip(), start=first, stop=last)
+        treatment = first and Treatment(stated=(Course(drug=drug.text().strip(), start=first, stop=last),))
         session.do(lambda study, _: facts.set_treatment(study, session.series, treatment))
 
     Dialog(parent, "Treatment of this eye").present(form, confirm=save)

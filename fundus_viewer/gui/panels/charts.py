@@ -150,7 +150,7 @@ class GrowthCurve(_VisitChart):
                 painter.drawLine(
                     QPointF(0, self._place(0, level).y()), QPointF(self.width(), self._place(0, level).y())
                 )
-            if result.dated and (treatment := result.treatment):
+            for treatment in result.courses if result.dated else ():
                 start = treatment.start.toordinal()
                 stop = treatment.stop.toordinal() if treatment.stop else last
                 painter.fillRect(

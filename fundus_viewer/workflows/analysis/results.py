@@ -6,8 +6,10 @@ from functools import lru_cache
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.disc import eye_shown
-from fundus_viewer.measures.growth import Growth, Observation, fit_growth, reasons_to_leave_out, surprises
+from fundus_viewer.measures.courses import courses_of
+from fundus_viewer.measures.growth import Growth, Observation, fit_growth, last_change, reasons_to_leave_out, surprises
 from fundus_viewer.measures.lesion import measure_lesion, peripapillary_mm2
+from fundus_viewer.measures.periods import fit_periods, with_first_course
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.consensus import counting_readings
 from fundus_viewer.study.flags import WITHHOLDING, Flag, raised
@@ -93,24 +95,30 @@ def measure(state: SeriesState) -> SeriesResult:
     complete = all(result.lesion or result.visit.ungradable for result in results)
     measured = [n for n, result in enumerate(results) if result.lesion]
     observations = [_observation(state, results[n]) for n in measured]
+    scale = layout and layout.basis.scale
+    scale_error = (scale and scale.error) or 0.0
     if complete and order.decided:
-        scale = layout and layout.basis.scale
-        growth = fit_growth(observations, records.treatment, (scale and scale.error) or 0.0)
+        growth = fit_growth(observations, scale_error)
     else:
         growth = Growth(reasons_to_leave_out(observations), withheld=None if order.decided else Flag.OUT_OF_ORDER)
     for n, why, surprise in zip(measured, growth.left_out, surprises(observations, growth.left_out), strict=True):
         flags = dict.fromkeys(flag for flag in (*results[n].flags, why, surprise) if flag)
         results[n] = replace(results[n], flags=tuple(flags), left_out=why)
     all_flags = {flag for result in results for flag in result.flags}
+    courses = courses_of(records.treatment)
+    periods = fit_periods(observations, growth, courses, scale_error)
     return SeriesResult(
         series=records.series,
         patient=records.patient,
         treatment=records.treatment,
         visits=tuple(results),
-        growth=growth,
+        growth=with_first_course(growth, periods),
         flags=tuple(flag for flag in Flag if flag in all_flags),
         basis=layout.basis if layout else records.sealed_basis,
         complete=complete,
+        courses=courses,
+        periods=periods,
+        last_change=last_change(observations, growth),
     )
 
 

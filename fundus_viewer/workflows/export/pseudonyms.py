@@ -3,9 +3,11 @@
 import datetime
 from dataclasses import replace
 
+from fundus_viewer.measures.growth import LastChange
+from fundus_viewer.measures.periods import Period
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.readings import Reading
-from fundus_viewer.study.records import Patient, Source, Visit
+from fundus_viewer.study.records import Course, Patient, Source, Visit
 from fundus_viewer.study.store import Study
 
 
@@ -29,9 +31,26 @@ def pseudonymised(study: Study, result: SeriesResult) -> SeriesResult:
         version = one.version._replace(reading=reading_of(one.reading)) if one.version and one.reading else one.version
         return replace(one, visit=visit, version=version)
 
-    treatment = result.treatment
-    if treatment:
-        stop = treatment.stop and treatment.stop - shift
-        treatment = treatment.replace(drug="", start=treatment.start - shift, stop=stop)
-    nameless = patient.replace(code=patient.pseudonym, issuer=None, name=None, birth_date=None)
-    return replace(result, patient=nameless, treatment=treatment, visits=tuple(map(visit_of, result.visits)))
+    return replace(
+        result,
+        patient=patient.replace(code=patient.pseudonym, issuer=None, name=None, birth_date=None, letters=()),
+        visits=tuple(map(visit_of, result.visits)),
+        treatment=None,
+        courses=tuple(_moved_course(course, shift) for course in result.courses),
+        periods=tuple(_moved_period(period, shift) for period in result.periods),
+        last_change=_moved_change(result.last_change, shift) if result.last_change else None,
+    )
+
+
+def _moved_course(course: Course, shift: datetime.timedelta) -> Course:
+    injections = tuple(date - shift for date in course.injections)
+    return Course(drug="", start=course.start - shift, stop=course.stop and course.stop - shift, injections=injections)
+
+
+def _moved_period(period: Period, shift: datetime.timedelta) -> Period:
+    line = tuple((date - shift, area) for date, area in period.line)
+    return replace(period, drug="", start=period.start - shift, stop=period.stop and period.stop - shift, line=line)
+
+
+def _moved_change(change: LastChange, shift: datetime.timedelta) -> LastChange:
+    return change._replace(since=change.since - shift, until=change.until - shift)

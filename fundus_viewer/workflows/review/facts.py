@@ -9,7 +9,7 @@ from fundus_viewer.study import filing
 from fundus_viewer.study.changes import Changing, changing
 from fundus_viewer.study.filing import Place
 from fundus_viewer.study.patients import PatientIndex, folded
-from fundus_viewer.study.records import FACTS, Facts, Patient, Series, Treatment, Visit
+from fundus_viewer.study.records import FACTS, Acuity, Facts, Patient, Series, Treatment, Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.review.overrides import calibrate, with_corrected
 
@@ -21,13 +21,15 @@ IN_WORDS = {
     "scale": "scale",
     "ungradable": "mark as ungradable",
     "comment": "comment",
+    "acuity": "visual acuity",
 }
+OWN_FIELDS = ("date", "ungradable", "comment", "acuity")
 
 
 def correct_visit(
     study: Study, visit: Visit, changes: Mapping[str, Any], whole_patient: bool = False, whole_series: bool = False
 ) -> None:
-    """`changes` has any of the facts, `ungradable` and `comment`.
+    """`changes` has any of the facts, `ungradable`, `comment` and `acuity`.
 
     With `whole_patient` another ID holds for all of the patient's images. With `whole_series` another
     patient, eye or modality holds for all of the series.
@@ -37,7 +39,7 @@ def correct_visit(
     what = " and ".join(IN_WORDS[name] for name in changes)
     with changing(study, f"the {what} of a visit {'was' if len(changes) == 1 else 'were'} changed") as change:
         visit = study.visit(visit.id)
-        change.update(visit, **{name: changes[name] for name in ("date", "ungradable", "comment") if name in changes})
+        change.update(visit, **{name: changes[name] for name in OWN_FIELDS if name in changes})
         if "scale" in changes:
             calibrate(change, visit, changes["scale"])
         _confirm(change, [visit], changes)
@@ -48,6 +50,11 @@ def correct_visit(
         if moves := {fact: changes[fact] for fact in ("eye", "modality") if fact in changes}:
             _confirm(change, in_series, moves)
             filing.move(change, {one.id: _place_of(study, one)._replace(**moves) for one in in_series})
+
+
+def set_acuity(study: Study, visit: Visit, acuity: Acuity | None) -> None:
+    """It alters no signed number."""
+    correct_visit(study, visit, {"acuity": acuity})
 
 
 def _place_of(study: Study, visit: Visit) -> Place:
