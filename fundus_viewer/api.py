@@ -10,14 +10,16 @@ import numpy as np
 
 from fundus_viewer.arrays import Array, Mask, Point
 from fundus_viewer.errors import UserError
-from fundus_viewer.importing import limits
+from fundus_viewer.importing import cells, limits
 from fundus_viewer.importing.pictures import as_pixels
 from fundus_viewer.learning.model import Model
-from fundus_viewer.measures.growth import Growth, Observation, fit_growth
+from fundus_viewer.measures.forecast import Forecast, Hindcast, Outlook, hindcast, outlook
+from fundus_viewer.measures.growth import Estimate, Growth, Observation, fit_growth
 from fundus_viewer.measures.lesion import measure_lesion
+from fundus_viewer.measures.periods import Period
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.frames import Fovea, Frame, LesionMeasures
-from fundus_viewer.study.records import Facts, Scale
+from fundus_viewer.study.records import Facts, Injection, Scale, Treatment
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Eye, FoveaSource, Modality
 from fundus_viewer.workflows.analysis import batch, from_arrays
@@ -25,21 +27,30 @@ from fundus_viewer.workflows.analysis.results import measure as measure_series
 from fundus_viewer.workflows.analysis.results import renewed_state
 from fundus_viewer.workflows.export.exporter import Exported
 from fundus_viewer.workflows.export.report import write_report
+from fundus_viewer.workflows.review import facts as reader_facts
 
 __all__ = [
+    "Estimate",
+    "Forecast",
     "Growth",
+    "Hindcast",
     "LesionMeasures",
+    "Outlook",
+    "Period",
     "SeriesResult",
     "Study",
     "UserError",
     "VisitResult",
+    "add_injections",
     "analyse",
     "growth",
+    "hindcast",
     "image_of",
     "lesion_of",
     "measure",
     "open_study",
     "outline",
+    "outlook",
     "report",
     "results",
 ]
@@ -79,6 +90,15 @@ def analyse(
 def results(study: Study) -> list[SeriesResult]:
     """Every series with its visits' measures and its growth. What is not up to date is computed first."""
     return [measure_series(renewed_state(study, series.id, study.grader)) for series in study.all_series()]
+
+
+def add_injections(study: Study, series: SeriesResult, dates: Sequence[datetime.date], drug: str = "") -> None:
+    """To the series' eye, in every modality. Call `results` again for its periods."""
+    with study.transaction():
+        eye = study.eye_record(series.series)
+        had = (eye and eye.treatment) or Treatment()
+        new = [Injection(date=date, drug=cells.name(drug)) for date in dates]
+        reader_facts.set_treatment(study, series.series, had.replace(injections=[*had.injections, *new]))
 
 
 def image_of(study: Study, visit: VisitResult) -> Array:

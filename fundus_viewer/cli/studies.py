@@ -15,13 +15,13 @@ StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's fo
 
 
 def import_images(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="An image, or a folder of images.")],
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="An image, a folder of images, or treatments.csv.")],
     study: Annotated[Path, typer.Option(metavar="DIR", help="A study, or a new folder for one.")],
     modality: common.ModalityOption = None,
     eye: common.EyeOption = None,
     um_per_px: common.UmPerPx = None,
 ) -> None:
-    """Add images to a study. Those that it has already are passed over."""
+    """Add images and injections to a study. Those that it has already are passed over."""
     from fundus_viewer.reports import words
     from fundus_viewer.study.store import Study
     from fundus_viewer.workflows.ingest import importer
@@ -35,10 +35,13 @@ def import_images(
         if any(series.eye is None for series in opened.all_series()):
             say("Images of an unknown eye stand alone; to join them, import again with --eye.", error=True)
     say(f"Added {words.quantity(outcome.added, 'image')} to {study}; it had {outcome.known:,} already.")
+    injections = outcome.injections + outcome.known_injections
+    if injections:
+        say(f"Added {words.quantity(outcome.injections, 'injection')}; it had {outcome.known_injections:,} already.")
     if outcome.skipped:
         say(f"Passed over {words.quantity(len(outcome.skipped), 'file')}:", error=True)
         common.report_problems(outcome.skipped)
-    common.finish(outcome.added + outcome.known, outcome.problems)
+    common.finish(outcome.added + outcome.known + injections, outcome.problems)
 
 
 def export(

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from fundus_viewer.errors import UserError, explain
-from fundus_viewer.importing import names, pictures, visit_sheet
+from fundus_viewer.importing import names, pictures, treatment_sheet, visit_sheet
 from fundus_viewer.importing.heidelberg_xml import pictures_of_xml
 from fundus_viewer.importing.readers import may_hold_images
 from fundus_viewer.study.records import Facts
@@ -52,6 +52,8 @@ class Input:
     root: Path
     is_folder: bool = True
     """False if one file was chosen."""
+    is_whole: bool = True
+    """False if only some of the images that its sheets speak of were chosen."""
     files: list[str] = field(default_factory=list)
     paths: dict[str, Path] = field(default_factory=dict)
     """Where each file is. A name that is not UTF-8 on the disk is spelt otherwise there."""
@@ -60,6 +62,7 @@ class Input:
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     sheet_facts: dict[str, Facts] = field(default_factory=dict)
+    treatment_sheets: list[Path] = field(default_factory=list)
     name_facts: dict[str, Facts] = field(default_factory=dict)
     facts_by_folder: dict[PurePosixPath, Facts] = field(default_factory=dict)
 
@@ -79,6 +82,7 @@ class Input:
         wanted = set(files)
         return replace(
             self,
+            is_whole=False,
             files=[file for file in self.files if file in wanted],
             problems=[problem for problem in self.problems if problem.file in wanted],
             skipped=[one for one in self.skipped if one.file in wanted],
@@ -102,19 +106,28 @@ def find_input(path: Path) -> Input:
         everything = _walk(found)
         _add_files(found, [file for file in everything if may_hold_images(file)])
         neighbours = list(found.files)
+    elif path.name.casefold() in treatment_sheet.NAMES:
+        return Input(path.parent, is_folder=False, treatment_sheets=[path])
     else:
-        found = Input(path.parent, is_folder=False)
+        found = Input(path.parent, is_folder=False, is_whole=False)
         everything = [file for file in sorted(found.root.iterdir()) if file.is_file()]
         _add_files(found, [path])
         neighbours = [found.name_of(file) for file in everything]
     sheets = [file for file in everything if file.name.casefold() in visit_sheet.NAMES]
     for sheet in sorted(sheets, key=lambda sheet: len(sheet.parts)):
         _apply_sheet(found, sheet, neighbours)
-    for file in everything:
-        if file.name.casefold() in visit_sheet.OTHER_NAMES and file.parent not in {sheet.parent for sheet in sheets}:
-            found.skipped.append(Skipped(found.name_of(file), "The sheet was not read; save it as visits.xlsx."))
+    found.treatment_sheets = [file for file in everything if file.name.casefold() in treatment_sheet.NAMES]
+    _note_unread(found, everything, sheets, visit_sheet.OTHER_NAMES, "visits.xlsx")
+    _note_unread(found, everything, found.treatment_sheets, treatment_sheet.OTHER_NAMES, "treatments.xlsx")
     _read_names(found)
     return found
+
+
+def _note_unread(found: Input, files: list[Path], read: list[Path], wrong_names: Collection[str], name: str) -> None:
+    folders = {sheet.parent for sheet in read}
+    for file in files:
+        if file.name.casefold() in wrong_names and file.parent not in folders:
+            found.skipped.append(Skipped(found.name_of(file), f"The sheet was not read; save it as {name}."))
 
 
 def file_states(folder: Path) -> dict[Path, FileState]:

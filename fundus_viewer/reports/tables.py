@@ -5,11 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from fundus_viewer.measures.forecast import Forecast, Outlook
+from fundus_viewer.measures.growth import Estimate, Rate
 from fundus_viewer.measures.lesion import ETDRS_FIELDS
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.terms import Status
 
 Row: TypeAlias = dict[str, str | int | float | None]
+
+
+def _with_intervals(*names: str) -> list[str]:
+    return [f"{name}{end}" for name in names for end in ("", "_low", "_high")]
+
 
 MATRIX_COLUMNS = ("a", "b", "tx", "c", "d", "ty")
 RATES = {
@@ -26,14 +33,21 @@ MEASUREMENT_COLUMNS = (
     *(f"etdrs_{field}_mm2" for field in ETDRS_FIELDS),
     *("used_in_fit", "doubt", "model", "reader", "signed", "comment"),
     *("fovea_x", "fovea_y", "fovea_error_mm", "measured_um_per_px"),
+    *("visual_acuity", "logmar"),
 )
 COLUMNS = {
     "measurements.csv": MEASUREMENT_COLUMNS,
     "growth.csv": (
         *("patient", "eye", "modality", "visits", "visits_used", "visits_signed", "years"),
-        *(f"{rate}{end}" for rate in RATES for end in ("", "_low", "_high")),
+        *_with_intervals(*RATES),
         *("treatment", "treatment_start", "treatment_stop", "flags"),
+        *_with_intervals("years_to_fovea"),
     ),
+    "periods.csv": (
+        *("patient", "eye", "modality", "period", "drug", "start", "stop", "visits"),
+        *_with_intervals("mm2_per_year", "sqrt_mm_per_year", "change_percent"),
+    ),
+    "forecast.csv": ("patient", "eye", "modality", "years", "date", *_with_intervals("area_mm2"), "mask", "reference"),
     "alignment.csv": ("file", "reference", "aligned", *MATRIX_COLUMNS, "score"),
     "problems.csv": ("file", "problem"),
     "skipped.csv": ("file", "reason"),
@@ -48,13 +62,17 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
+def _interval_cells(name: str, known: Rate | Estimate | None) -> Row:
+    return {} if known is None else {name: known.value, f"{name}_low": known.low, f"{name}_high": known.high}
+
+
 def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classes: str | None) -> Row:
     visit = result.visit
     scale = result.scale
     seal = result.seal
     assert result.outline
     return {
-        **_identity(series),
+        **identity(series),
         **({} if visit.ungradable else _measures(result)),
         "file": visit.file,
         "date": _text(visit.date),
@@ -72,6 +90,8 @@ def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classe
         "reader": seal.reader if seal else result.reading and result.reading.reader,
         "signed": seal and seal.time.isoformat(),
         "comment": visit.comment,
+        "visual_acuity": visit.acuity and visit.acuity.text,
+        "logmar": visit.acuity and visit.acuity.logmar,
     }
 
 
@@ -96,21 +116,49 @@ def _measures(result: VisitResult) -> Row:
     }
 
 
-def growth_row(result: SeriesResult) -> Row:
+def growth_row(result: SeriesResult, outlook: Outlook) -> Row:
     course = result.courses[0] if result.courses else None
-    rates = {name: rate for name, field in RATES.items() if (rate := getattr(result.growth, field))}
+    rates: Row = {}
+    for name, field in RATES.items():
+        rates |= _interval_cells(name, getattr(result.growth, field))
     return {
-        **_identity(result),
+        **identity(result),
         "visits": len(result.visits),
         "visits_used": sum(visit.used for visit in result.visits),
         "visits_signed": sum(visit.status == Status.SIGNED for visit in result.visits),
         "years": result.growth.years,
-        **{name: rate.value for name, rate in rates.items()},
-        **{f"{name}_{end}": getattr(rate, end) for name, rate in rates.items() for end in ("low", "high")},
+        **rates,
+        **_interval_cells("years_to_fovea", outlook.years_to_fovea),
         "treatment": course and course.drug,
         "treatment_start": _text(course and course.start),
         "treatment_stop": _text(course and course.stop),
         "flags": ";".join(result.flags),
+    }
+
+
+def period_rows(result: SeriesResult) -> Iterator[Row]:
+    for period in result.periods:
+        yield {
+            **identity(result),
+            "period": period.kind,
+            "drug": period.drug,
+            "start": _text(period.start),
+            "stop": _text(period.stop),
+            "visits": period.visits,
+            **_interval_cells("mm2_per_year", period.area),
+            **_interval_cells("sqrt_mm_per_year", period.sqrt_area),
+            **_interval_cells("change_percent", period.change_percent),
+        }
+
+
+def forecast_row(result: SeriesResult, forecast: Forecast, mask: str) -> Row:
+    return {
+        **identity(result),
+        "years": forecast.years,
+        "date": _text(forecast.date),
+        **_interval_cells("area_mm2", forecast.area),
+        "mask": mask,
+        "reference": result.reference.visit.file,
     }
 
 
@@ -126,7 +174,7 @@ def alignment_rows(result: SeriesResult) -> Iterator[Row]:
             }
 
 
-def _identity(result: SeriesResult) -> Row:
+def identity(result: SeriesResult) -> Row:
     return {"patient": result.patient.code, "eye": result.series.eye, "modality": result.series.modality}
 
 

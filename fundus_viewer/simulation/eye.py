@@ -108,12 +108,12 @@ class SimulatedEye:
         return SimulatedVisit(pixels, self.modality, lesion, disc, crescent, transform)
 
     def series(self, areas_mm2: list[float], flaws: float = 0.5) -> list[SimulatedVisit]:
-        """A visit for each area. The first is in the canvas's frame; the eye moves between the others."""
-        c = self.canvas
-        return [
-            self.visit(self.lesion.advance_for(area / c.mm_per_px**2), flaws, self._movement() if n else np.eye(3))
-            for n, area in enumerate(areas_mm2)
-        ]
+        """A visit for each area."""
+        return self.visits([self.lesion.advance_for(area / self.canvas.mm_per_px**2) for area in areas_mm2], flaws)
+
+    def visits(self, advances: list[float], flaws: float = 0.5) -> list[SimulatedVisit]:
+        """The first is in the canvas's frame; the eye moves between the others."""
+        return [self.visit(one, flaws, self._movement() if n else np.eye(3)) for n, one in enumerate(advances)]
 
     def _movement(self) -> Affine:
         c = self.canvas

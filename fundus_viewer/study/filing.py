@@ -92,22 +92,32 @@ def merge(change: Changing, patient: Patient, into: Patient) -> None:
     move(change, {visit.id: Place.of(study.series(visit.series))._replace(patient=into.id) for visit in visits})
 
 
+def eye_records(study: Study) -> list[EyeRecord]:
+    return study._database.select(EyeRecord, "1 ORDER BY id")
+
+
+def _eye_of(change: Changing, series: Series) -> EyeRecord:
+    return change.study.eye_record(series) or change.add(EyeRecord, patient=series.patient, eye=series.eye)
+
+
 def set_treatment(change: Changing, series: Series, treatment: Treatment | None) -> None:
-    eye = change.study.eye_record(series) or change.add(EyeRecord, patient=series.patient, eye=series.eye)
-    change.update(eye, treatment=treatment)
+    change.update(_eye_of(change, series), treatment=treatment and treatment.or_none())
 
 
 def _carry_treatment(change: Changing, source: Series, target: Series) -> None:
-    """A treatment follows the last of an eye's images."""
+    """A treatment follows the last of an eye's images. Where two records of one eye are merged, it has both."""
     study = change.study
     left = study.eye_record(source)
     if left is None or left.treatment is None or _has_eye(study.all_series(source.patient), source.eye):
         return
-    joined = study.eye_record(target)
-    if joined and joined.treatment not in (None, left.treatment):
+    joined = _eye_of(change, target)
+    if source.eye != target.eye and joined.treatment not in (None, left.treatment):
         raise UserError("Both eyes have a treatment, and they differ; remove one of them first.")
-    set_treatment(change, target, left.treatment)
-    change.update(left, treatment=None)
+    had = joined.treatment or Treatment()
+    stated = tuple(dict.fromkeys(had.stated + left.treatment.stated))
+    treatment = Treatment(injections=had.injections + left.treatment.injections, stated=stated)
+    change.update(joined, treatment=treatment, imported=joined.imported + left.imported)
+    change.update(left, treatment=None, imported=())
 
 
 def _has_eye(series: Iterable[Series], eye: Eye | None) -> bool:

@@ -183,6 +183,11 @@ class Injection(Record):
     date: datetime.date
     drug: str = ""
 
+    @property
+    def key(self) -> tuple[datetime.date, str]:
+        """The same however its drug is spelt."""
+        return self.date, drug_key(self.drug)
+
 
 class Course(Record):
     """A time on one drug. `measures.courses` finds them from the injections."""
@@ -215,8 +220,12 @@ class Treatment(Record):
         distinct: dict[tuple[datetime.date, str], Injection] = {}
         for one in injections:
             if one.drug or one.date not in named_days:
-                distinct.setdefault((one.date, drug_key(one.drug)), one)
+                distinct.setdefault(one.key, one)
         return tuple(distinct[key] for key in sorted(distinct))
+
+    def or_none(self) -> "Treatment | None":
+        """An eye without a treatment has None, and never an empty one."""
+        return self if self.injections or self.stated else None
 
 
 class Acuity(Record):
@@ -272,6 +281,8 @@ class EyeRecord(StoredRecord):
     patient: int
     eye: Eye | None
     treatment: Treatment | None = None
+    imported: tuple[Injection, ...] = ()
+    """What sheets have brought, so that the next import can tell what has changed."""
 
 
 class Series(StoredRecord):

@@ -16,7 +16,7 @@ from fundus_viewer.study.flags import WITHHOLDING, Flag, raised
 from fundus_viewer.study.frames import Frame, LesionMeasures
 from fundus_viewer.study.history import Version
 from fundus_viewer.study.packing import PackedMask, digest_of
-from fundus_viewer.study.records import Run, Visit
+from fundus_viewer.study.records import Run, Series, Visit
 from fundus_viewer.study.series_records import SeriesRecords
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Eye, ScaleSource
@@ -70,6 +70,14 @@ def state_of(study: Study, series: int, grader: str | None, look: Run | None = N
 def series_result(study: Study, series: int) -> SeriesResult:
     """As the study's reader sees it."""
     return measure(state_of(study, series, study.grader))
+
+
+def fellow_result(study: Study, series: Series) -> SeriesResult | None:
+    """The patient's other eye in the same modality, as the study's reader sees it."""
+    for other in study.all_series(series.patient):
+        if {other.eye, series.eye} == set(Eye) and other.modality is series.modality:
+            return series_result(study, other.id)
+    return None
 
 
 def renewed_state(study: Study, series: int, grader: str | None) -> SeriesState:

@@ -8,6 +8,7 @@ from typing import Any
 
 from fundus_viewer.errors import UserError, explain
 from fundus_viewer.importing.folders import Problem, Skipped
+from fundus_viewer.measures.forecast import outlook
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.progress import Progress, each, silent
 from fundus_viewer.reports import tables
@@ -131,7 +132,15 @@ class Export:
             row = tables.measurement_row(result, one, mask, classes)
             rows["measurements.csv"].append(row | {"signed": None} if self._pseudonymise else row)
         if rows["measurements.csv"]:
-            rows |= {"growth.csv": [tables.growth_row(result)], "to review": _review_rows(result)}
+            ahead = outlook(result)
+            forecasts = {f"forecast/{name}_year_{one.years}.png": one for one in ahead.forecasts}
+            files |= {mask: mask_png(one.mask()) for mask, one in forecasts.items()}
+            rows |= {
+                "growth.csv": [tables.growth_row(result, ahead)],
+                "periods.csv": list(tables.period_rows(result)),
+                "forecast.csv": [tables.forecast_row(result, one, mask) for mask, one in forecasts.items()],
+                "to review": _review_rows(result),
+            }
             if self._reports:
                 files[f"reports/{name}.pdf"] = report_of(self._study, [result], self._pseudonymise)
         return files, rows
@@ -158,7 +167,7 @@ def _review_rows(result: SeriesResult) -> list[tables.Row]:
         "text": " ".join(flag.text for flag in flags),
         "urgency": sum(len(one.warnings) for one in flagged) / len(result.visits) ** 0.5,
     }
-    return [tables.growth_row(result) | row]
+    return [tables.identity(result) | row]
 
 
 def export(

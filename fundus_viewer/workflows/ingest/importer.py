@@ -25,6 +25,7 @@ from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import Study, is_study
 from fundus_viewer.study.terms import Presence
 from fundus_viewer.workflows.ingest.recognising import recall, recognise
+from fundus_viewer.workflows.ingest.treatments import Injected, import_treatments
 
 NO_FACTS = Facts()
 GUESSED = "folder name"
@@ -41,6 +42,13 @@ class Imported:
     known: int = 0
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    injections: int = 0
+    """How many were added."""
+    known_injections: int = 0
+
+    def with_injections(self, injected: Injected) -> "Imported":
+        problems = self.problems + injected.problems
+        return replace(self, injections=injected.added, known_injections=injected.known, problems=problems)
 
     @property
     def added(self) -> int:
@@ -67,13 +75,13 @@ def import_images(
     mirror: bool = False,
     progress: Progress = silent,
 ) -> Imported:
-    """Add what is new, and bring known images up to date with their sheet.
+    """Add what is new, and bring known images and treatments up to date with their sheets.
 
     `typed` fills what nothing else gives. `confirmed` holds a reader's facts for each new file to take. With
     `mirror`, the study ends up showing this input alone; but an input with no usable image changes nothing.
     """
     source = find_input(path)
-    if not (source.files or source.problems or source.skipped):
+    if not (source.files or source.problems or source.skipped or (source.treatment_sheets and not mirror)):
         raise UserError(f"There are no fundus images in {path}; choose another folder.")
     return import_input(study, source, typed, confirmed, mirror=mirror, progress=progress)
 
@@ -101,13 +109,14 @@ def import_input(
         outcome.problems += [Problem(image.file, NO_MODALITY) for image in unusable]
         new = [image for image in new if _facts(image, confirmed).modality]
         if not (new or known):
-            return outcome
+            return outcome if mirror else outcome.with_injections(import_treatments(study, source))
         if mirror:
             _withdraw_others(study, {visit.id for visit in known.values()}, dict(outcome.problems))
         updates = [_update_of(study, known[image.file], image, mirror) for image in images if image.file in known]
         outcome.problems += _follow_sources(study, updates)
         added = _add(study, new, confirmed)
         _remember(study, images, taken={*known, *(image.file for image in new)})
+        outcome = outcome.with_injections(import_treatments(study, source, mirror))
     return replace(outcome, visits=[visit.id for visit in added], known=len(known))
 
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fundus_viewer.importing import visit_sheet
+from fundus_viewer.importing import treatment_sheet, visit_sheet
 from fundus_viewer.importing.folders import FileState, file_states
 from fundus_viewer.importing.reading import Input, Problem, find_input, stamp_of
 from fundus_viewer.progress import Progress, silent
@@ -15,6 +15,7 @@ from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.ingest.draft import Draft, Row, Vessels
 from fundus_viewer.workflows.ingest.importer import GUESSED, import_input, learn_day_order
 from fundus_viewer.workflows.ingest.preview import Preview, preview_input
+from fundus_viewer.workflows.ingest.treatments import import_treatments
 from fundus_viewer.workflows.ingest.unseen import mark_unseen
 
 
@@ -48,11 +49,22 @@ class Taken:
 
 
 def is_sheet(path: Path) -> bool:
-    return path.name.casefold() in visit_sheet.NAMES
+    return path.name.casefold() in (*visit_sheet.NAMES, *treatment_sheet.NAMES)
 
 
 def take(study: Study, batch: Batch, progress: Progress = silent) -> Taken:
     source = find_input(batch.folder)
+    taken = _take_images(study, source, batch, progress)
+    sheets = {source.name_of(path): path for path in source.treatment_sheets}
+    if batch.due.isdisjoint(sheets.values()):
+        return taken
+    # A clinic's sheet lists eyes whose images have yet to come, so those rows are no problem here.
+    problems = import_treatments(study, source.narrowed(())).problems
+    pending = {sheets[file]: Pending(file, problem=problem) for file, problem in problems}
+    return replace(taken, pending=taken.pending | pending)
+
+
+def _take_images(study: Study, source: Input, batch: Batch, progress: Progress) -> Taken:
     due = [file for file in source.paths if _is_due(source, file, batch)]
     marks = {file: _mark(source, file) for file in due}
     files = [file for file in due if not handled.is_recorded(study, Handled.FINISHED, marks[file])]

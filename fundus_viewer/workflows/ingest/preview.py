@@ -60,6 +60,8 @@ class Preview:
     """One for each series of the study."""
     day_first: bool | None
     """What the study has learned."""
+    has_treatments: bool = False
+    """Whether a sheet of them comes with it, which is worth importing even with no new image."""
 
 
 def preview(
@@ -86,8 +88,9 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
             images.append(replace(outcome, pixels=None))
             if outcome.pixels is not None and not (study and study.pixels.path(outcome.hash).exists()):
                 arrivals[outcome.file] = comparer.arrival(images[-1], outcome.pixels)
+    has_treatments = bool(source.treatment_sheets)
     if study is None or gallery is None:
-        return Preview(list(arrivals.values()), [], problems, skipped, [], None)
+        return Preview(list(arrivals.values()), [], problems, skipped, [], None, has_treatments)
     known = recognise(study, images, mirror=False)
     new = [
         arrivals.get(image.file) or comparer.arrival(image, study.pixels.read(image.hash))
@@ -95,7 +98,7 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
         if image.file not in known
     ]
     held = [image for image in images if image.file in known]
-    return Preview(list(_with_history(study, new)), held, problems, skipped, gallery.eyes, day_first)
+    return Preview(list(_with_history(study, new)), held, problems, skipped, gallery.eyes, day_first, has_treatments)
 
 
 def _nothing(stamp: str) -> None:
