@@ -23,6 +23,7 @@ SPELLINGS = {
     "drug": ("drug name", "medication", "medicine", "agent", "treatment"),
 }
 BOTH_EYES = {"ou", "both", "botheyes", "be", "bilateral", "odg", "odos"}
+NOT_GIVEN = {"none", "no", "nil", "not given", "no injection", "missed", "skipped", "cancelled", "canceled"}
 
 
 class Listed(NamedTuple):
@@ -55,4 +56,6 @@ def _eyes(text: str) -> list[Eye] | None:
 
 
 def _drug(text: str) -> str:
+    if text.casefold() in NOT_GIVEN:
+        raise ValueError("says that nothing was given; remove the row, since each stands for an injection")
     return "" if text.casefold() in cells.UNKNOWN else cells.name(text)

@@ -88,7 +88,6 @@ def move(change: Changing, places: Mapping[int, Place]) -> None:
 def merge(change: Changing, patient: Patient, into: Patient) -> None:
     study = change.study
     visits = study.visits_of(patient.id)
-    change.update(into, letters=study.patient(into.id).letters + study.patient(patient.id).letters)
     move(change, {visit.id: Place.of(study.series(visit.series))._replace(patient=into.id) for visit in visits})
 
 
