@@ -38,7 +38,7 @@ def test_page_one_answers_the_three_questions_and_is_a_draft_until_signed(analys
     assert "Reader A" in text_of(tmp_path / "r.pdf", "-l", "1")
 
 
-@pytest.mark.parametrize("name", ["=Müller", "<b>", "$x^2$", "../a", "Иванов 山田"])
+@pytest.mark.parametrize("name", ["=Müller", "<b>", "$x^2$", "../a", "Иванов 山田", "a &amp; <font"])
 def test_a_name_stays_text(name, plain_methods, study, tmp_path):
     plain.add_eye(study, tmp_path / "in", (0,), name)
     exporter.export(study, tmp_path / "deep/out")
@@ -56,7 +56,7 @@ def test_a_patients_report_analyses_the_fellow_eye_and_says_what_it_lacks(plain_
     cli("import", tmp_path / "in", "--study", study.folder)
     write_report(study, study.all_series(), tmp_path / "r.pdf")
     text = text_of(tmp_path / "r.pdf")
-    assert all(part in text for part in ("all eyes", " pixels", "a rate needs dates and a scale"))
+    assert all(part in text for part in ("Right eye", "Eye unknown", " pixels", "a rate needs dates and a scale"))
     assert float(re.search(r"([\d.]+) mm²", text)[1]) == pytest.approx(5, rel=0.04)
 
 

@@ -1,1 +1,1 @@
-"""Results in words, tables and PDF files. Only `pages` and what uses it import matplotlib."""
+"""Results in words, tables, charts, PDF files and films. ReportLab is imported only by `pages` and its users."""

@@ -3,16 +3,19 @@
 x is a day's number or, in a series without dates, an image's place. y is in the chart's own unit, and starts at zero.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from fundus_viewer.arrays import Point
+from fundus_viewer.measures.forecast import Outlook
 from fundus_viewer.measures.growth import DAYS_A_YEAR
+from fundus_viewer.measures.periods import Period, PeriodKind
 from fundus_viewer.measures.series import CurvePoint, SeriesResult
-from fundus_viewer.reports import words
+from fundus_viewer.reports import answers, words
 
 SHORTEST_YEARS = 1.5
 """The time axis is never shorter, so that two visits a month apart do not look like a history."""
@@ -22,6 +25,12 @@ HEIGHT_A_YEAR_MM2 = 2.0
 LOWEST_TOP_MM2 = 4.0
 LOWEST_TOP_MM = 1.0
 CURVE_STEPS = 24
+SHORT_NAMES = {
+    PeriodKind.BEFORE: ("Before",),
+    PeriodKind.ON: ("On treatment", "Treated"),
+    PeriodKind.PAUSED: ("Pause",),
+    PeriodKind.AFTER: ("After",),
+}
 
 
 class Ink(Enum):
@@ -89,6 +98,8 @@ class Chart:
     injections: tuple[Injection, ...] = ()
     fellow: tuple[Spot, ...] = ()
     fellow_name: str = ""
+    also_shows: tuple[float, ...] = ()
+    """More x that the axis must reach."""
     lowest_top: float = 0.0
     lowest_top_a_year: float = 0.0
     empty: str = ""
@@ -98,6 +109,7 @@ class Chart:
     def span(self) -> Point:
         """The first and the last x that are shown."""
         xs = [mark.x for marks in (self.spots, self.fellow, self.forecast, self.injections) for mark in marks]
+        xs += self.also_shows
         shortest = SHORTEST_YEARS * DAYS_A_YEAR if self.dated else 1
         spare = max(shortest - (max(xs) - min(xs)), 0) / 2
         return min(xs) - spare, max(xs) + spare
@@ -113,32 +125,65 @@ class Chart:
         return max(*ys, self.lowest_top, self.lowest_top_a_year * years) or 1
 
 
-def growth_chart(result: SeriesResult, fellow: SeriesResult | None = None) -> Chart:
+def growth_chart(result: SeriesResult, fellow: SeriesResult | None = None, outlook: Outlook | None = None) -> Chart:
     """The area over time. The `fellow` eye joins it if both have dates and a scale."""
     spots = tuple(_area_spot(result, point) for point in result.curve())
+    chart = Chart("Area in pixels (no scale)", result.dated, spots, empty="No visit has been outlined yet.")
     if not result.scaled:
-        return Chart("Area in pixels (no scale)", result.dated, spots, empty="No visit has been outlined yet.")
-    others: tuple[Spot, ...] = ()
-    if fellow and fellow.scaled and fellow.dated and result.dated:
-        others = tuple(
-            _area_spot(fellow, point, f"{_side(fellow)}, ") for point in fellow.curve() if not point.left_out
-        )
-    return Chart(
+        return _with_treatment(chart, result)
+    by_period = tuple(_period_line(period) for period in result.periods if period.line)
+    chart = replace(
+        chart,
         title="Area, mm²",
-        dated=result.dated,
-        spots=spots,
-        lines=(_straight_fit(result),),
+        lines=by_period if len(by_period) > 1 else (_straight_fit(result),),
         band_name="95% interval",
-        fellow=others,
-        fellow_name=_side(fellow) if fellow else "",
+        forecast=_forecast(outlook) if outlook else (),
         lowest_top=LOWEST_TOP_MM2,
         lowest_top_a_year=HEIGHT_A_YEAR_MM2,
         empty="No visit has both a date and an area.",
     )
+    if fellow and fellow.scaled and fellow.dated and result.dated:
+        name = side_name(fellow)
+        others = tuple(_area_spot(fellow, point, f"{name}, ") for point in fellow.curve() if not point.left_out)
+        chart = replace(chart, fellow=others, fellow_name=name)
+    return _with_treatment(chart, result, rates=True)
 
 
-def _side(result: SeriesResult) -> str:
-    return result.series.eye.in_words.capitalize() if result.series.eye else "Other eye"
+def fovea_chart(result: SeriesResult) -> Chart:
+    """The distance from the fovea to the nearest atrophy over time. The band is the fovea's own uncertainty."""
+    believed = {one.result.visit.id: one for one in result.fovea_distances()}
+    spots = []
+    for point in result.curve():
+        lesion = point.result.lesion
+        if lesion and lesion.fovea_mm is not None:
+            near = words.how_near(point.result)
+            distance = f", {words.figure(lesion.fovea_mm, 'mm')}" if lesion.fovea_involved is None else ""
+            counted = point._replace(left_out=None) if point.result.visit.id in believed else point
+            spots.append(_spot(result, counted, lesion.fovea_mm, f"Fovea {near.value}{distance}"))
+    line = tuple(Ranged(one.date.toordinal(), *one.mm) for one in believed.values())
+    chart = Chart(
+        title="Distance to the fovea, mm",
+        dated=result.dated,
+        spots=tuple(spots),
+        lines=(line,) if len(line) > 1 else (),
+        band_name="uncertainty",
+        lowest_top=max([LOWEST_TOP_MM, *(point.high for point in line)]),
+        empty="A distance needs atrophy, a scale and the fovea.",
+    )
+    return _with_treatment(chart, result)
+
+
+def on_same_axes(charts: Sequence[Chart]) -> list[Chart]:
+    """For charts that stand side by side. Those of different units stay as they are."""
+    drawn = [chart for chart in charts if chart.spots]
+    if len({(chart.title, chart.dated) for chart in drawn}) != 1:
+        return list(charts)
+    ends = tuple(end for chart in drawn for end in chart.span)
+    return [replace(chart, lowest_top=max(chart.top for chart in drawn), also_shows=ends) for chart in charts]
+
+
+def side_name(result: SeriesResult) -> str:
+    return result.series.eye.in_words.capitalize() if result.series.eye else "Eye unknown"
 
 
 def _spot(result: SeriesResult, point: CurvePoint, y: float, value: str, prefix: str = "") -> Spot:
@@ -166,26 +211,52 @@ def _straight_fit(result: SeriesResult) -> tuple[Ranged, ...]:
     return tuple(Ranged(x, y, y - margin, y + margin) for x, y, margin in zip(xs, ys, margins, strict=True))
 
 
-def fovea_chart(result: SeriesResult) -> Chart:
-    """The distance from the fovea to the nearest atrophy over time. The band is the fovea's own uncertainty."""
-    spots = []
-    line = []
-    for point in result.curve():
-        lesion = point.result.lesion
-        frame = point.result.frame
-        if lesion and frame and lesion.fovea_mm is not None:
-            error = frame.fovea_error_mm or 0.0
-            value = words.figure(lesion.fovea_mm, "mm") + (f" ± {words.figure(error)}" if error else "")
-            spot = _spot(result, point, lesion.fovea_mm, "Fovea involved" if lesion.fovea_involved else value)
-            spots.append(spot)
-            if not spot.left_out:
-                line.append(Ranged(spot.x, spot.y, spot.y - error, spot.y + error))
-    return Chart(
-        title="Distance to the fovea, mm",
-        dated=result.dated,
-        spots=tuple(spots),
-        lines=(tuple(line),),
-        band_name="uncertainty",
-        lowest_top=max([LOWEST_TOP_MM, *(point.high for point in line)]),
-        empty="A distance needs atrophy, a scale and the fovea.",
+def _period_line(period: Period) -> tuple[Ranged, ...]:
+    """It has no band: the interval of its rate stands above it."""
+    return tuple(Ranged(date.toordinal(), area, area, area) for date, area in period.line)
+
+
+def _forecast(outlook: Outlook) -> tuple[Ranged, ...]:
+    if outlook.start is None or not outlook.forecasts:
+        return ()
+    date, area = outlook.start
+    points = [Ranged(date.toordinal(), area, area, area)]
+    for one in outlook.forecasts:
+        value, low, high = (words.figure(end, digits=1) for end in one.area)
+        readout = f"Forecast for {one.date:%b %Y}, if it goes on as before\nAbout {value} mm² ({low} to {high})"
+        points.append(Ranged(one.date.toordinal(), *one.area, f"{readout}\n{answers.FORECAST_CAVEAT}"))
+    return tuple(points)
+
+
+def _with_treatment(chart: Chart, result: SeriesResult, rates: bool = False) -> Chart:
+    """Periods are shown as far as visits or injections go, and never over the forecast."""
+    if not (result.dated and chart.spots):
+        return chart
+    injections = tuple(
+        Injection(date.toordinal(), f"{words.day(date)}\n{course.drug or 'Injection'}")
+        for course in result.courses
+        for date in course.injections
     )
+    chart = replace(chart, injections=injections)
+    first, last = chart.span
+    end = chart.forecast[0].x if chart.forecast else last
+    stretches = [_stretch(period, end, rates) for period in result.periods]
+    return replace(chart, stretches=tuple(one for one in stretches if max(one.start, first) < one.stop))
+
+
+def _stretch(period: Period, end: float, with_rate: bool) -> Stretch:
+    name = answers.period_name(period)
+    name = name[0].upper() + name[1:]
+    until = f" to {words.day(period.stop)}" if period.stop else ""
+    readout = f"{name}\n{words.day(period.start)}{until}"
+    rates: tuple[str, ...] = ()
+    if with_rate and period.area:
+        rate = words.figure(period.area.value, "mm²/year")
+        interval = f"{words.figure(period.area.low)} to {words.figure(period.area.high)}"
+        rates = f"{rate} ({interval})", rate, f"{words.figure(period.area.value)}/year"
+        readout += f"\n{rates[0]}"
+    elif with_rate:
+        readout += f"\nA rate needs {answers.NEEDS_VISITS}."
+    stop = min(period.stop.toordinal(), end) if period.stop else end
+    names = name, *SHORT_NAMES[period.kind]
+    return Stretch(period.start.toordinal(), stop, names, rates, period.kind is PeriodKind.ON, readout)

@@ -1,160 +1,184 @@
-"""A4 pages on which text is placed in millimetres and always prints as typed."""
+"""The look that all PDF files share: A4 pages with a head and a foot, and the parts that ReportLab lays out on them."""
 
 import io
-import logging
-import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
-import matplotlib
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure
-from matplotlib.ft2font import FT2Font
-from matplotlib.lines import Line2D
+from reportlab import rl_config
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.units import mm
+from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import (
+    BaseDocTemplate,
+    CondPageBreak,
+    Flowable,
+    Frame,
+    NextPageTemplate,
+    PageBreak,
+    PageTemplate,
+    Spacer,
+    Table,
+)
 
+from fundus_viewer.reports.lettering import Style, font_name, text, width_of, write
 from fundus_viewer.reports.words import DISCLAIMER
 
-WIDTH = 210.0
-HEIGHT = 297.0
-MARGIN = 16.0
-RIGHT = WIDTH - MARGIN
-BOTTOM = HEIGHT - 20
-LINE = 4.6
-INK = "#1c2430"
-FAINT = "#5d6877"
+MARGIN = 15 * mm
+WIDTH = A4[0] - 2 * MARGIN
+HEIGHT = A4[1] - 2 * MARGIN
+"""Of what a page holds, with its head and without its foot."""
+GUTTER = 7 * mm
+HALF = (WIDTH - GUTTER) / 2
+
+FAINT = "#566170"
 RULE = "#d3d8df"
 BLUE = "#0072b2"
-ALERT = "#c24e00"
-USUAL_FONT = "DejaVu Sans"
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
-    "pdf.fonttype": 42,
-    "font.size": 8.5,
-    "text.color": INK,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": FAINT,
-    "axes.labelcolor": FAINT,
-    "xtick.color": FAINT,
-    "ytick.color": FAINT,
-    "legend.frameon": False,
-}
+ALERT = "#b84a00"
 
-logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+BODY = Style()
+LABEL = Style(colour=FAINT)
+SMALL = Style(7.5)
+CAPTION = Style(7, FAINT)
+HEADING = Style(10.5, bold=True)
+TITLE = Style(14, bold=True)
+STAMP = Style(9, ALERT, bold=True)
 
+DRAFT = "DRAFT: not signed"
+LONGEST_TITLE = 60
+"""A title of more characters is set smaller."""
 
-@cache
-def _font_with(character: str) -> str:
-    """The family of a font on this computer that has the character."""
-    usual = str(font_manager.findfont(USUAL_FONT))
-    if character.isspace() or FT2Font(usual).get_char_index(ord(character)):
-        return USUAL_FONT
-    for path in sorted(font_manager.findSystemFonts(), key=lambda path: ("Sans" not in path, "Bold" in path, path)):
-        try:
-            font = FT2Font(path)
-            if font.scalable and font.get_char_index(ord(character)):
-                font_manager.fontManager.addfont(path)
-                return font.family_name
-        except (RuntimeError, OSError, NotImplementedError):
-            continue
-    return USUAL_FONT
+rl_config.useA85 = 0  # it makes pictures a quarter larger, and is slow
+
+Cell = Flowable | Sequence[Flowable]
 
 
-def fonts_for(text: str) -> list[str]:
-    return list(dict.fromkeys([USUAL_FONT, *(_font_with(c) for c in text if not c.isascii())]))
+class Head(NamedTuple):
+    title: str
+    subtitle: str
+    stamp: str = ""
+    """A warning that stands on each of its pages."""
 
 
-class Document:
-    """Pages with a shared head and foot. `y` is where the next line goes, from the top of the page."""
+class Section(NamedTuple):
+    """It begins on a new page."""
 
-    def __init__(self) -> None:
-        self.pages: list[Figure] = []
-        self.title = ""
-        self.subtitle = ""
-        self.draft = False
-        self.y = 0.0
-
-    def new_page(self) -> None:
-        self.pages.append(Figure(figsize=(WIDTH / 25.4, HEIGHT / 25.4)))
-        self.text(MARGIN, 16, self.title, size=min(15, max(620 / max(len(self.title), 1), 6)), weight="bold")
-        self.text(MARGIN, 23.5, self.subtitle, color=FAINT, size=9.5)
-        if self.draft:
-            box = {"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": ALERT}
-            self.text(RIGHT - 1.5, 23, "DRAFT: not signed", color=ALERT, weight="bold", ha="right", bbox=box)
-        self.rule(30)
-        self.y = 35
-
-    def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        baseline = y + style.get("size", 8.5) * 0.3
-        self.pages[-1].text(x / WIDTH, 1 - baseline / HEIGHT, text, family=fonts_for(text), **style)
-
-    def rule(self, y: float) -> None:
-        self.pages[-1].add_artist(Line2D([MARGIN / WIDTH, RIGHT / WIDTH], [1 - y / HEIGHT] * 2, color=RULE, lw=0.6))
-
-    def axes(self, x: float, y: float, width: float, height: float) -> Axes:
-        return self.pages[-1].add_axes((x / WIDTH, 1 - (y + height) / HEIGHT, width / WIDTH, height / HEIGHT))
-
-    def make_room(self, height: float) -> bool:
-        """Turn the page if need be, and say whether it was turned."""
-        if self.y + height <= BOTTOM:
-            return False
-        self.new_page()
-        return True
-
-    def heading(self, text: str, room: float = 15) -> None:
-        self.y += 3
-        self.make_room(7 + room)
-        self.text(MARGIN, self.y, text, size=10.5, weight="bold")
-        self.y += 7
-
-    def entry(self, name: str, text: str, indent: float = 52) -> None:
-        """A name, and its text wrapped beside it."""
-        names = textwrap.wrap(name, round(indent / 1.75)) or [""]
-        lines = [
-            part
-            for line in text.splitlines()
-            for part in textwrap.wrap(line, round((RIGHT - MARGIN - indent) / (1.7 if text.isascii() else 1.85)))
-        ]
-        for n in range(max(len(names), len(lines))):
-            self.make_room(LINE)
-            self.text(MARGIN, self.y, "".join(names[n : n + 1]), color=FAINT)
-            self.text(MARGIN + indent, self.y, "".join(lines[n : n + 1]))
-            self.y += LINE
-
-    def table(self, header: Sequence[str], widths: Sequence[float], rows: Sequence[Sequence[str]]) -> None:
-        """The header is repeated on every page."""
-
-        def line(cells: Sequence[str], **style: Any) -> None:
-            for n, text in enumerate(cells):
-                self.text(MARGIN + sum(widths[:n]), self.y, text, size=7.5, **style)
-            self.y += LINE
-
-        for n, row in enumerate(rows):
-            if self.make_room(LINE) or n == 0:
-                for part in zip(*((*name.split("\n"), "")[:2] for name in header), strict=True):
-                    if any(part):
-                        line(part, color=FAINT)
-                        self.y -= 1
-                self.rule(self.y)
-                self.y += 1.5
-            line(row)
-
-    def to_bytes(self) -> bytes:
-        content = io.BytesIO()
-        with PdfPages(content, metadata={"Creator": "Fundus Viewer", "CreationDate": None}) as pdf:
-            for number, page in enumerate(self.pages, 1):
-                style: dict[str, Any] = {"size": 7, "color": FAINT, "family": USUAL_FONT}
-                page.text(MARGIN / WIDTH, 10 / HEIGHT, f"Fundus Viewer. {DISCLAIMER}", **style)
-                page.text(RIGHT / WIDTH, 10 / HEIGHT, f"Page {number} of {len(self.pages)}", ha="right", **style)
-                pdf.savefig(page)
-        return content.getvalue()
+    head: Head
+    parts: Sequence[Flowable]
 
 
-@contextmanager
-def document() -> Iterator[Document]:
-    with matplotlib.rc_context(STYLE):
-        yield Document()
+def gap(millimetres: float) -> Flowable:
+    return Spacer(0, millimetres * mm)
+
+
+def height_of(parts: Sequence[Flowable], width: float = WIDTH) -> float:
+    return sum(part.wrap(width, HEIGHT)[1] for part in parts)
+
+
+def fitted(make: Callable[[float], list[Flowable]], sizes: range, room: float) -> list[Flowable]:
+    """What `make` gives for the first of the falling sizes that fits the height, or else for the last."""
+    first_to_fit = bisect_left(sizes, True, key=lambda size: height_of(make(size)) <= room)
+    return make(sizes[min(first_to_fit, len(sizes) - 1)])
+
+
+def grid(rows: Sequence[Sequence[Cell]], widths: Sequence[float], gutter: float = GUTTER, *style: Any) -> Table:
+    """Cells side by side, with the gutter between their widths. `style` is more of ReportLab's table commands."""
+    everywhere = (0, 0), (-1, -1)
+    commands: list[Any] = [(f"{side}PADDING", *everywhere, 0) for side in ("LEFT", "RIGHT", "TOP", "BOTTOM")]
+    commands += [("RIGHTPADDING", (n, 0), (n, -1), gutter) for n in range(len(widths) - 1)]
+    commands += [("VALIGN", *everywhere, "TOP"), ("FONTNAME", *everywhere, font_name()), *style]
+    columns = [width + gutter for width in widths[:-1]] + [widths[-1]]
+    return Table([list(row) for row in rows], columns, style=commands, hAlign="LEFT", splitInRow=1)
+
+
+def ruled(part: Flowable, width: float = WIDTH) -> Flowable:
+    """With a line under it."""
+    return grid([[part]], [width], 0, ("LINEBELOW", (0, 0), (0, 0), 0.6, RULE), ("BOTTOMPADDING", (0, 0), (0, 0), 3))
+
+
+def heading(title: str, room: float = 15 * mm) -> list[Flowable]:
+    """It moves to the next page unless there is so much room below it."""
+    return [gap(4), CondPageBreak(room + 8 * mm), text(title, HEADING), gap(1.5)]
+
+
+def entries(rows: Sequence[tuple[str, str]], indent: float = 42 * mm, width: float = WIDTH) -> list[Flowable]:
+    """Names, each with its text beside it. Those without text are left out."""
+    gutter = 3 * mm
+    return [
+        part
+        for name, content in rows
+        if content
+        for part in (
+            grid([[text(name, LABEL), text(content, BODY)]], [indent - gutter, width - indent], gutter),
+            gap(1),
+        )
+    ]
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], shares: Sequence[float]) -> Flowable:
+    """Across the page. The header is repeated on every page."""
+    cells = [[text(name, SMALL._replace(colour=FAINT)) for name in header]]
+    cells += [[text(cell, SMALL) for cell in row] for row in rows]
+    style: list[Any] = [
+        ("FONTNAME", (0, 0), (-1, -1), font_name()),
+        ("VALIGN", (0, 0), (-1, 0), "BOTTOM"),
+        ("VALIGN", (0, 1), (-1, -1), "TOP"),
+        ("LINEBELOW", (0, 0), (-1, 0), 0.6, FAINT),
+        ("ROWBACKGROUNDS", (0, 1), (-1, -1), [None, "#f2f4f7"]),
+        *((f"{side}PADDING", (0, 0), (-1, -1), 1.8) for side in ("LEFT", "RIGHT", "TOP", "BOTTOM")),
+    ]
+    return Table(cells, [WIDTH * share / sum(shares) for share in shares], style=style, repeatRows=1)
+
+
+def _head(head: Head) -> Flowable:
+    title = TITLE if len(head.title) <= LONGEST_TITLE else HEADING
+    names = [text(head.title, title), gap(1), text(head.subtitle, BODY._replace(size=9))]
+    style = [("LINEBELOW", (0, 0), (-1, 0), 1.2, BLUE), ("BOTTOMPADDING", (0, 0), (-1, 0), 2.5 * mm)]
+    if not head.stamp:
+        return grid([[names]], [WIDTH], 0, *style)
+    stamp_width = width_of(head.stamp, STAMP) + 13
+    boxed = [("BOX", (0, 0), (0, 0), 1, ALERT), ("FONTNAME", (0, 0), (0, 0), font_name())]
+    stamp = Table([[text(head.stamp, STAMP)]], [stamp_width], style=boxed)  # type: ignore[arg-type]
+    return grid([[names, stamp]], [WIDTH - GUTTER - stamp_width, stamp_width], GUTTER, *style)
+
+
+def room_under(head: Head) -> float:
+    return HEIGHT - height_of([_head(head), gap(3.5)])
+
+
+def _decorate(head: Head, canvas: Canvas, _document: object) -> None:
+    part = _head(head)
+    _, height = part.wrapOn(canvas, WIDTH, HEIGHT)
+    part.drawOn(canvas, MARGIN, MARGIN + HEIGHT - height)
+    write(canvas, MARGIN, 9.5 * mm, f"Fundus Viewer. {DISCLAIMER}", CAPTION)
+    canvas.doForm(f"page{canvas.getPageNumber()}")
+
+
+class _NumberedCanvas(Canvas):
+    """How many pages there are is known only at the end, so each page refers to a form that is filled in then."""
+
+    def save(self) -> None:
+        pages = self.getPageNumber() - 1
+        for page in range(1, pages + 1):
+            number = f"Page {page} of {pages}"
+            self.beginForm(f"page{page}")
+            write(self, MARGIN + WIDTH - width_of(number, CAPTION), 9.5 * mm, number, CAPTION)
+            self.endForm()
+        super().save()
+
+
+def pdf(sections: Sequence[Section]) -> bytes:
+    """The same sections always give the same bytes, which hold no time and no author."""
+    templates = []
+    story: list[Flowable] = []
+    for n, (head, parts) in enumerate(sections):
+        frame = Frame(MARGIN, MARGIN, WIDTH, room_under(head), 0, 0, 0, 0)
+        templates.append(PageTemplate(str(n), [frame], onPage=partial(_decorate, head)))
+        story += [NextPageTemplate(str(n)), PageBreak(), *parts] if n else parts
+    content = io.BytesIO()
+    about: dict[str, Any] = {"title": "", "author": "", "subject": "", "creator": "Fundus Viewer", "lang": "en"}
+    document = BaseDocTemplate(content, pagesize=A4, pageTemplates=templates, invariant=1, **about)
+    document.initialFontName = font_name()
+    document.build(story, canvasmaker=_NumberedCanvas)
+    return content.getvalue()

@@ -1,238 +1,123 @@
-"""The PDF report of one eye, or of all of a patient's eyes."""
+"""The long report of a series, which follows the letter."""
 
-import datetime
 from collections.abc import Sequence
-from itertools import cycle
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from reportlab.lib.units import mm
+from reportlab.platypus import Flowable
 
-from fundus_viewer.imaging.display import date_colours, etdrs_lines
-from fundus_viewer.measures.lesion import ETDRS_RADII_MM
+from fundus_viewer.measures.forecast import hindcast
 from fundus_viewer.measures.series import SeriesResult, VisitResult
-from fundus_viewer.reports import words
-from fundus_viewer.reports.pages import ALERT, BLUE, FAINT, MARGIN, RIGHT, RULE, Document, document
-from fundus_viewer.reports.pictures import Picture, Pictures
+from fundus_viewer.reports import answers, pages, words
+from fundus_viewer.reports.figures import PictureFigure
+from fundus_viewer.reports.findings import Findings
+from fundus_viewer.reports.letter import Letter, head_of, letter_page, overview
+from fundus_viewer.reports.lettering import INK, text
+from fundus_viewer.reports.pages import CAPTION, WIDTH, Section, entries, gap, heading
 from fundus_viewer.study.flags import Flag
-from fundus_viewer.study.frames import move
 
-COLUMN = (RIGHT - MARGIN) / 3
-
-
-def report(eyes: Sequence[tuple[SeriesResult, Pictures]], times: bool = True) -> bytes:
-    """Several eyes get a page of summary first. Without `times`, it does not say when anything was signed."""
-    with document() as pdf:
-        if len(eyes) > 1:
-            pdf.title = words.patient_name(eyes[0][0].patient)
-            pdf.subtitle = "Geographic atrophy: all eyes and kinds of image"
-            pdf.draft = not all(result.signed for result, _ in eyes)
-            pdf.new_page()
-            for result, _ in eyes:
-                pdf.heading(words.eye_name(result.series).capitalize(), room=25)
-                _answers(pdf, result)
-        for result, pictures in eyes:
-            pdf.title = words.patient_name(result.patient)
-            pdf.subtitle = f"Geographic atrophy: {words.eye_name(result.series)}"
-            pdf.draft = not result.signed
-            _first_page(pdf, result, pictures)
-            _provenance(pdf, result, times)
-            if len(result.visits) > 1:
-                pdf.new_page()
-                _gallery(pdf, result, pictures)
-            _measures(pdf, result)
-            _notes(pdf, result)
-        return pdf.to_bytes()
+GALLERY_GAP = 2 * mm
+TABLE_ROW = 4.8 * mm
 
 
-def _answers(pdf: Document, result: SeriesResult) -> None:
-    latest = result.latest
-    if latest:
-        size = {f"How large ({words.visit_name(result, latest)})": words.how_large(latest)}
-    else:
-        size = {"How large": words.withheld(result)}
-    near = words.how_near(latest) if latest else words.withheld(result)
-    answers = size | {"How fast": words.how_fast(result), "How near the fovea": near}
-    for n, (question, answer) in enumerate(answers.items()):
-        pdf.text(MARGIN + n * COLUMN, pdf.y, question, color=FAINT)
-        pdf.text(MARGIN + n * COLUMN, pdf.y + 5, answer.value, size=15, weight="bold")
-        for line, detail in enumerate(answer.detail.split("; ")):
-            pdf.text(MARGIN + n * COLUMN, pdf.y + 12.5 + 3.6 * line, detail, color=FAINT, size=7.5)
-    pdf.y += 23
+def report(letter: Letter, eyes: Sequence[Findings]) -> list[Section]:
+    """The letter, and then each series at length. A letter of a single series serves as that one's first page."""
+    return [letter_page(letter), *(_section(eye, with_overview=len(eyes) > 1) for eye in eyes)]
 
 
-def _first_page(pdf: Document, result: SeriesResult, pictures: Pictures) -> None:
-    pdf.new_page()
-    _answers(pdf, result)
-    side = 80
-    shown = result.latest or result.visits[-1]
-    picture = pictures.by_visit[shown.visit.id]
-    _landmarks(_show(pdf, picture, MARGIN, pdf.y, side, 0.7), shown, picture)
-    pdf.text(MARGIN, pdf.y + side + 1.5, f"Outline, {words.visit_name(result, shown)}", color=FAINT, size=7.5)
-    if len(pictures.onset_visits) > 1:
-        _onset(pdf, result, pictures, MARGIN + side + 3, side)
-    pdf.y += side + 9
-    if len(result.curve()) > 1:
-        _curve(pdf.axes(MARGIN + 13, pdf.y + 3, RIGHT - MARGIN - 15, 46), result)
-        pdf.y += 60
-    for name, text in words.rates(result):
-        pdf.entry(name, text)
-    pdf.y += 2
+def _section(eye: Findings, with_overview: bool) -> Section:
+    result = eye.result
+    head = head_of(result.patient, f"Geographic atrophy: {words.eye_name(result.series)}", result.signed)
+    parts = overview(eye, pages.room_under(head)) if with_overview else []
+    parts += [*_growth(eye), *_treatment(result), *_outlook(eye), *_gallery(eye)]
+    return Section(head, [*parts, *_measures(result), *_notes(result), *_provenance(eye)])
 
 
-def _show(pdf: Document, picture: Picture, x: float, y: float, side: float, line: float | None) -> Axes:
-    axes = pdf.axes(x, y, side, side)
-    axes.imshow(picture.image, interpolation="none")
-    if line:
-        edge = np.divide(picture.colour, 255)
-        axes.add_collection(
-            PolyCollection(picture.lines, facecolors="none", edgecolors=[edge], linewidths=line), autolim=False
-        )
-    axes.set_axis_off()
-    return axes
+def _titled(title: str, parts: list[Flowable]) -> list[Flowable]:
+    return [*heading(title), *parts] if parts else []
 
 
-def _landmarks(axes: Axes, one: VisitResult, picture: Picture) -> None:
-    """A scale bar, and the ETDRS grid around the fovea."""
-    frame = one.frame
-    if not (frame and frame.scale):
-        return
-    px_per_mm = 1000 / np.array([frame.scale.x, frame.scale.y]) / np.diag(frame.to_reference @ picture.to_file)[:2]
-    side = len(picture.image)
-    lines = [np.array([(0.07 * side, 0.92 * side), (0.07 * side + px_per_mm[0], 0.92 * side)])]
-    axes.add_collection(LineCollection(lines, colors="white", linewidths=2), autolim=False)
-    axes.text(0.07 * side, 0.9 * side, "1 mm", color="white", size=7)
-    if frame.fovea:
-        centre = move(np.linalg.inv(picture.to_file), frame.fovea.point)
-        grid = [line * px_per_mm + centre for line in etdrs_lines(ETDRS_RADII_MM)]
-        axes.add_collection(LineCollection(grid, colors="white", linewidths=0.4, alpha=0.7), autolim=False)
-        axes.plot(*centre, "+", color="#56b4e9", scalex=False, scaley=False)
-
-
-def _onset(pdf: Document, result: SeriesResult, pictures: Pictures, x: float, side: float) -> None:
-    visits = pictures.onset_visits
-    shares = result.timeline(visits)
-    colours = np.vstack([(0, 0, 0), date_colours(shares)])[pictures.onset] * 255
-    base = pictures.by_visit[visits[-1].visit.id].image.mean(axis=2, keepdims=True)
-    image = np.where(pictures.onset[..., None] > 0, 0.8 * colours + 0.2 * base, 0.7 * base).astype(np.uint8)
-    _show(pdf, Picture(image, [], (0, 0, 0), np.eye(3)), x, pdf.y, side, None)
-    pdf.text(x, pdf.y + side + 1.5, "When each part was first seen", color=FAINT, size=7.5)
-    legend = pdf.axes(x + side + 1.5, pdf.y, 2.5, side)
-    legend.imshow(
-        date_colours(np.linspace(0, 1, 64).tolist())[:, None], aspect="auto", extent=(0, 1, 1, 0), interpolation="none"
-    )
-    legend.set_axis_off()
-    labelled = -1.0
-    for one, share in zip(visits, shares, strict=True):
-        if share - labelled > 0.05 and (share < 0.95 or one is visits[-1]):
-            labelled = share
-            name = f"{one.visit.date:%b %Y}" if one.visit.date else words.visit_name(result, one)
-            pdf.text(x + side + 4.8, pdf.y + share * (side - 2.5), name, size=6.5, color=FAINT)
-
-
-def _curve(axes: Axes, result: SeriesResult) -> None:
-    points = result.curve()
-    x = [date2num(point.result.visit.date) if result.dated else point.x + 1 for point in points]
-    markers = cycle("osD^vPX")
-    for reason in dict.fromkeys(point.left_out for point in points):
-        xs, ys = zip(*((at, p.y) for at, p in zip(x, points, strict=True) if p.left_out is reason), strict=True)
-        if reason is None:
-            axes.plot(xs, ys, "o", color=BLUE, markersize=4.5, clip_on=False)
-        else:
-            marker = next(markers)
-            label = f"left out: {words.LEFT_OUT[reason]}"
-            axes.plot(xs, ys, marker, color=ALERT, markerfacecolor="white", markersize=5, label=label, clip_on=False)
-    if line := result.fitted_line():
-        axes.plot(
-            [date2num(date) for date, _ in line],
-            [area for _, area in line],
-            color=BLUE,
-            lw=1,
-            label="least-squares fit",
-        )
-    for treatment in result.courses if result.dated else ():
-        stop = treatment.stop or max(one.visit.date or datetime.date.min for one in result.visits)
-        axes.axvspan(
-            date2num(treatment.start),
-            date2num(max(stop, treatment.start)),
-            color=RULE,
-            alpha=0.5,
-            lw=0,
-            label="treatment",
-        )
-    if result.dated:
-        locator = AutoDateLocator(minticks=3, maxticks=9)
-        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-    else:
-        axes.set_xticks(x[:: len(x) // 25 + 1])
-        axes.set_xlabel("Image, in order (no dates)")
-    axes.set_ylabel("Area (mm²)" if result.scaled else "Area (pixels)")
-    axes.set_ylim(0, 1.1 * max(point.y for point in points) or 1)
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=5, fontsize=7)
-
-
-def _provenance(pdf: Document, result: SeriesResult, times: bool) -> None:
-    runs = {(one.run.method, one.run.model) for one in result.visits if one.run}
-    seals = sorted((one.seal for one in result.visits if one.seal), key=lambda seal: seal.time)
-    signers = {seal.reader: seal.time for seal in seals}
-    signatures = [
-        f"{name}, {words.day(time.date())} at {time:%H:%M}" if times else name for name, time in signers.items()
+def _growth(eye: Findings) -> list[Flowable]:
+    if eye.result.growth.area is None:
+        return []
+    comparisons = [
+        ("Among published rates", answers.standing(eye.result)),
+        ("The other eye", answers.fellow_eye(eye.result, eye.fellow)),
     ]
-    unsigned = sum(not one.finished for one in result.visits)
-    warned = sum(bool(one.warnings) for one in result.visits)
-    general = words.general_notes(result.flags)
-    pdf.entry("Scale", words.series_scale(result))
-    pdf.entry("Method", "; ".join(sorted(f"{m}, model {h[:12]}" if h else m for m, h in runs)) or "drawn by the reader")
-    pdf.entry("Signed by", "; ".join(signatures + [f"{words.quantity(unsigned, 'visit')} not signed"] * bool(unsigned)))
-    for treatment in result.courses:
-        until = f" to {words.day(treatment.stop)}" if treatment.stop else ""
-        pdf.entry("Treatment", f"{treatment.drug} from {words.day(treatment.start)}{until}".strip())
-    if general or warned:
-        pdf.entry(
-            "Note",
-            " ".join(general + [f"See the flags on {words.quantity(warned, 'visit')}, at the end."] * bool(warned)),
-        )
+    return _titled("Growth, with 95% intervals", entries([*words.rates(eye.result), *comparisons], 50 * mm))
 
 
-def _gallery(pdf: Document, result: SeriesResult, pictures: Pictures) -> None:
-    across = 3 if len(result.visits) <= 6 else 4 if len(result.visits) <= 20 else 6
-    step = (RIGHT - MARGIN + 2) / across
-    pdf.heading("Visits")
-    for start in range(0, len(result.visits), across):
-        pdf.make_room(step + 6)
-        for n, one in enumerate(result.visits[start : start + across]):
-            _show(pdf, pictures.by_visit[one.visit.id], MARGIN + n * step, pdf.y, step - 2, 0.45)
-            doubt = Flag.UNGRADABLE if one.visit.ungradable else one.withheld
-            size = words.LEFT_OUT[doubt] if doubt else words.how_large(one).value
-            pdf.text(
-                MARGIN + n * step,
-                pdf.y + step - 1,
-                f"{words.visit_name(result, one)} · {size}",
-                size=7.5 if across < 6 else 5.5,
-            )
-        pdf.y += step + 4
+def _treatment(result: SeriesResult) -> list[Flowable]:
+    if not result.courses:
+        return []
+    courses = []
+    for number, course in enumerate(result.courses, 1):
+        dates = ", ".join(words.day(date).replace(" ", "\N{NO-BREAK SPACE}") for date in course.injections)
+        courses.append((f"Course {number}", answers.course_name(course) + (f": {dates}" if dates else "")))
+    periods = pages.table(*answers.period_table(result), (32, 20, 20, 10, 31, 37, 28))
+    return _titled("Treatment", [*entries(courses, 20 * mm), periods])
 
 
-def _measures(pdf: Document, result: SeriesResult) -> None:
+def _outlook(eye: Findings) -> list[Flowable]:
+    rows = [("The fovea", answers.fovea_approach(eye.result))]
+    if eye.outlook.forecasts:
+        rows.append(("Forecast", answers.forecast(eye.outlook)))
+        rows.append(("Tried on this eye", answers.hindcast(hindcast(eye.result))))
+    return _titled("Outlook", entries(rows, 50 * mm))
+
+
+def _gallery(eye: Findings) -> list[Flowable]:
+    visits = eye.result.visits
+    if len(visits) < 2:
+        return []
+    across = 3 if len(visits) <= 6 else 4 if len(visits) <= 16 else 5
+    side = (WIDTH - (across - 1) * GALLERY_GAP) / across
+    cells = [
+        [PictureFigure(eye.pictures.of(one), side, landmarks=False), gap(0.7), _caption(eye.result, one), gap(2)]
+        for one in visits
+    ]
+    rows = [cells[start : start + across] for start in range(0, len(cells), across)]
+    return [
+        *heading("Visits", room=side + 8 * mm),
+        *(pages.grid([row], [side] * len(row), GALLERY_GAP) for row in rows),
+    ]
+
+
+def _caption(result: SeriesResult, one: VisitResult) -> Flowable:
+    doubt = Flag.UNGRADABLE if one.visit.ungradable else one.withheld
+    size = words.LEFT_OUT[doubt] if doubt else words.how_large(one).value
+    return text(f"{words.visit_name(result, one)} · {size}", CAPTION._replace(size=6.6, colour=INK))
+
+
+def _measures(result: SeriesResult) -> list[Flowable]:
     tables = (
-        ("Measures", words.measure_table(result), (24, 18, 19, 19, 12, 19, 23, 25, 19)),
-        ("Area in the ETDRS fields (mm²)", words.etdrs_table(result), (24, *[17] * 9)),
+        ("Measures", words.measure_table(result), (22, 18, 18, 18, 11, 18, 21, 25, 19)),
+        ("Area in the ETDRS fields (mm²)", words.etdrs_table(result), (22, *[17] * 9)),
     )
-    for title, (header, rows), widths in tables:
+    parts = []
+    for title, (header, rows), shares in tables:
         if rows:
-            pdf.heading(title)
-            pdf.table(header, widths, rows)
+            parts += [*heading(title, room=(2 + min(len(rows), 10)) * TABLE_ROW), pages.table(header, rows, shares)]
+    return parts
 
 
-def _notes(pdf: Document, result: SeriesResult) -> None:
-    notes = [
-        (one, [flag.text for flag in one.warnings] + [f"Comment: {one.visit.comment}"] * bool(one.visit.comment))
-        for one in result.visits
+def _notes(result: SeriesResult) -> list[Flowable]:
+    rows = []
+    for one in result.visits:
+        lines = [flag.text for flag in one.warnings]
+        if one.visit.acuity:
+            lines.append(f"Visual acuity: {one.visit.acuity.text}")
+        if one.visit.comment:
+            lines.append(f"Comment: {one.visit.comment}")
+        rows.append((words.visit_name(result, one), "\n".join(lines)))
+    return _titled("Flags and comments", entries(rows, 25 * mm))
+
+
+def _provenance(eye: Findings) -> list[Flowable]:
+    runs = {(one.run.method, one.run.model) for one in eye.result.visits if one.run}
+    methods = sorted(f"{method}, model {model[:12]}" if model else method for method, model in runs)
+    rows = [
+        ("Scale", words.series_scale(eye.result)),
+        ("Method", "; ".join(methods) or "drawn by the reader"),
+        ("Signatures", "\n".join(eye.signatures)),
     ]
-    if any(lines for _, lines in notes):
-        pdf.heading("Flags and comments", room=5)
-    for one, lines in notes:
-        if lines:
-            pdf.entry(words.visit_name(result, one), "\n".join(lines), indent=24)
+    return _titled("How it was measured", entries(rows, 25 * mm))
