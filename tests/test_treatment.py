@@ -9,6 +9,7 @@ import pytest
 from fundus_viewer import api
 from fundus_viewer.errors import UserError
 from fundus_viewer.importing.acuity import typed_acuity
+from fundus_viewer.importing.typed_dates import repeated, typed_dates
 from fundus_viewer.measures.courses import courses_of
 from fundus_viewer.measures.growth import Observation, fit_growth
 from fundus_viewer.measures.periods import fit_periods, with_first_course
@@ -78,6 +79,26 @@ def test_a_short_period_has_no_slope_and_spoils_no_other():
     periods, growth = fitted(days, 2 + 0.3 * days / 365.25, given("A", 400))
     assert [one.sqrt_area and round(one.sqrt_area.value, 6) for one in periods] == [0.3, None, 0.3]
     assert growth.on_treatment is None
+
+
+def test_noise_alone_is_seldom_a_change():
+    rng = np.random.default_rng(0)
+    days = np.arange(0, 1100, 180)
+    injections = given("A", *range(540, 1100, 60))
+    periods = [fitted(days, 2 + 0.4 * days / 365.25 + rng.normal(0, 0.03, 7), injections)[0] for _ in range(200)]
+    changes = [during.change_percent for _, during in periods if during.change_percent]
+    assert len(changes) > 180
+    assert sum(not change.includes(0) for change in changes) <= 0.07 * len(changes)
+
+
+def test_dates_as_a_reader_types_them():
+    today = datetime.date(2024, 6, 1)
+    typed = "13/2/24 1/3/24, March 5, 2024; 7 Apr 2024,2024-05-02 Today"
+    assert [f"{date:%m%d}" for date in typed_dates(typed, today)] == ["0213", "0301", "0305", "0407", "0502", "0601"]
+    assert [date.day for date in repeated(datetime.date(2024, 1, 31), 1, today)] == [31, 29, 31, 30, 31]
+    for wrong, why in (("1/3/2024", "day-first or month-first"), ("2024-06-02", "yet to come"), ("?", "no date")):
+        with pytest.raises(UserError, match=why):
+            typed_dates(wrong, today)
 
 
 def test_there_is_no_percent_of_no_growth():

@@ -1,8 +1,10 @@
-"""How fast each part of a lesion's border moves, and when it would reach each place. Pure functions of masks."""
+"""How fast each part of a lesion's border moves, and when it would reach each place. Pure functions of masks.
+
+The constants were set on simulated eyes, apart from those that test them.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,24 +15,29 @@ from fundus_viewer.imaging.basics import blur
 SLOWEST = 0.005
 """mm a year. No border is taken to stand still for ever."""
 
-NEAR_MM = 0.15
-SHRINK = 0.2
+FASTEST = 0.46
+FASTEST_TIMES_USUAL = 4
+"""A point that is faster than both has leapt, or was missed before. The first is three standard deviations above
+the published 0.13 ± 0.11 mm a year (PMC8558522)."""
+
+FADING = 2.0
+"""In the fit of a point's speed, the first visit's residual counts for exp(−FADING) of the last one's."""
+
+STEADY_MM = 0.012
+"""A point that strays by this much from its own line has half the say of one that does not."""
+
+SMOOTHING_MM = (1.0, 0.35, 0.12)
+SHRINKAGE = 0.2
+"""Speeds are averaged widely, then more closely. Each time the wider average counts like this share of a border."""
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(NamedTuple):
     """On the grid of the masks."""
 
     distance: Array
     """mm from the last border; negative inside."""
     speed: Array
     """mm a year, of the border nearby."""
-    usual_speed: float
-
-    @property
-    def arrival(self) -> Array:
-        """Years after the last visit."""
-        return np.asarray(self.distance / self.speed)
 
 
 def signed_distance(lesion: Mask) -> Array:
@@ -40,17 +47,33 @@ def signed_distance(lesion: Mask) -> Array:
     return np.where(lesion, 0.5 - inside, outside - 0.5)
 
 
-def spread_of(lesions: Sequence[Mask], years: Sequence[float], mm_per_px: float) -> Spread:
-    """The lesions lie on one grid of square pixels, in order of date. None is empty."""
+def spread_of(lesions: Sequence[Mask], years: Array, mm_per_px: float) -> Spread:
+    """Three or more lesions on one grid of square pixels, none of them empty. `years` rises to 0 at the last."""
     distances = np.stack([signed_distance(lesion) for lesion in lesions]) * np.float32(mm_per_px)
     border = np.abs(distances[-1]) < mm_per_px
-    along = distances[:, border]
-    slopes = [(along[a] - along[b]) / (years[b] - years[a]) for a, b in combinations(range(len(years)), 2)]
-    own = np.median(slopes, axis=0)
-    usual = max(float(np.median(own)), SLOWEST)
-    speeds = np.zeros(border.shape, np.float32)
-    speeds[border] = own.clip(0, 3 * usual)
-    weight = blur(border.astype(np.float32), NEAR_MM / mm_per_px)
-    prior = SHRINK * float(weight[border].mean())
-    speed = (blur(speeds, NEAR_MM / mm_per_px) + prior * usual) / (weight + prior)
-    return Spread(distances[-1], speed.clip(SLOWEST), usual)
+    speeds, weights = _own_speeds(distances[:, border], years)
+    return Spread(distances[-1], _smoothed(speeds, weights, border, mm_per_px).clip(SLOWEST))
+
+
+def _own_speeds(distances: Array, years: Array) -> tuple[Array, Array]:
+    """Of each border point, from its distance to the lesion at each visit; and how much say it has."""
+    speeds = -np.polyfit(years, distances, 1, w=np.exp(-FADING * years / years[0]))[0]
+    straying = np.std(distances + speeds * years[:, None], axis=0)
+    weights = 1 / (1 + (straying / STEADY_MM) ** 2)
+    usual = float(np.quantile(speeds, 0.5, weights=weights, method="inverted_cdf"))
+    return speeds.clip(0, max(FASTEST, FASTEST_TIMES_USUAL * usual)), weights / weights.mean()
+
+
+def _smoothed(speeds: Array, weights: Array, border: Mask, mm_per_px: float) -> Array:
+    """At every pixel. Far from any steady border it is the eye's mean."""
+    weighted = np.zeros(border.shape, np.float32)
+    weighted[border] = speeds * weights
+    weight = np.zeros(border.shape, np.float32)
+    weight[border] = weights
+    speed = np.full(border.shape, np.average(speeds, weights=weights), np.float32)
+    for sigma_mm in SMOOTHING_MM:
+        sigma = sigma_mm / mm_per_px
+        of_a_border = 2 / (sigma * (2 * np.pi) ** 0.5)  # what the blur leaves of a straight one, two pixels wide
+        prior = SHRINKAGE * of_a_border
+        speed = (blur(weighted, sigma) + prior * speed) / (blur(weight, sigma) + prior)
+    return speed

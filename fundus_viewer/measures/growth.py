@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fundus_viewer.arrays import Array
+from fundus_viewer.measures.scatter import Scatter, scatter_of
 from fundus_viewer.study.flags import WITHHOLDING, Flag
 
 DAYS_A_YEAR = 365.25
@@ -32,6 +33,9 @@ PERIOD_YEARS = 0.49
 SHRINK_MM2 = 0.1
 SHRINK_SHARE = 0.03
 """Atrophy does not heal. A fall by more than both is beyond the difference between two retakes."""
+
+SCATTER_VISITS = 6
+"""So many recent visits show how far this eye's measurements scatter."""
 
 JUMP_MM = 0.25
 JUMP_PACES = 3
@@ -210,10 +214,31 @@ def last_change(observations: Sequence[Observation], growth: Growth) -> LastChan
     """Between the last two visits that the fit uses. None where there is no rate."""
     if growth.area is None:
         return None
-    earlier, later = [one for one, why in zip(observations, growth.left_out, strict=True) if why is None][-2:]
+    recent = used_by(growth, observations)[-SCATTER_VISITS:]
+    earlier, later = recent[-2:]
     assert earlier.date and later.date and earlier.area_mm2 is not None and later.area_mm2 is not None
-    limit = max(SHRINK_MM2, SHRINK_SHARE * earlier.area_mm2, earlier.unsure_mm2, later.unsure_mm2)
+    years = years_of(recent)
+    difference = np.zeros(len(recent))
+    difference[-2:] = -1, 1
+    root_margin = scatter_around(recent, np.vander(years, 2)).margin(difference)
+    margin = root_margin * (earlier.area_mm2**0.5 + later.area_mm2**0.5)
+    limit = max(margin, SHRINK_MM2, SHRINK_SHARE * earlier.area_mm2)
     return LastChange(earlier.date, later.date, later.area_mm2 - earlier.area_mm2, limit)
+
+
+def used_by(growth: Growth, observations: Sequence[Observation]) -> list[Observation]:
+    return [one for one, why in zip(observations, growth.left_out, strict=True) if why is None]
+
+
+def years_of(used: Sequence[Observation]) -> Array:
+    """Up to 0 at the last."""
+    days = np.array([one.date.toordinal() for one in used if one.date])
+    return np.asarray((days - days[-1]) / DAYS_A_YEAR)
+
+
+def scatter_around(used: Sequence[Observation], design: Array) -> Scatter:
+    areas = np.array([one.area_mm2 for one in used], float)
+    return scatter_of(years_of(used), areas, np.array([one.unsure_mm2 for one in used]), design)
 
 
 def surprises(observations: Sequence[Observation], left_out: Sequence[Flag | None]) -> list[Flag | None]:

@@ -5,16 +5,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fundus_viewer.arrays import Array
-from fundus_viewer.measures.growth import DAYS_A_YEAR, Estimate, Growth, Observation, Rate, shows_a_pace
+from fundus_viewer.measures.growth import (
+    DAYS_A_YEAR,
+    Estimate,
+    Growth,
+    Observation,
+    Rate,
+    scatter_around,
+    shows_a_pace,
+    used_by,
+)
 from fundus_viewer.study.records import Course
 
-LEAST_SCATTER_MM = 0.012
-"""√area is taken to scatter by at least this, however well a few visits happen to line up."""
+SHAPE_MARGIN = 1.5
+"""At one speed of the border, √area grows in proportion to perimeter / √area, and so slows by itself as foci merge.
+A change's interval allows for so many times what that would explain."""
 
 
 class PeriodKind(StrEnum):
@@ -72,15 +82,13 @@ def fit_periods(
     observations: Sequence[Observation], growth: Growth, courses: Sequence[Course], scale_error: float = 0.0
 ) -> tuple[Period, ...]:
     """One continuous broken line of √area, with a knee at each start and end. Without a rate, no period has one."""
-    used = [one for one, why in zip(observations, growth.left_out, strict=True) if why is None]
+    used = used_by(growth, observations)
     dates = [one.date for one in used if one.date]
     periods = split_into_periods(dates, courses)
     inside = [[date for date in dates if period.holds(date)] for period in periods]
     if growth.sqrt_area is None or not any(map(shows_a_pace, inside)):
         return periods
-    line = _BrokenLine(periods, dates, np.sqrt([one.area_mm2 or 0.0 for one in used]))
-    if line.freedom < 1:
-        return periods
+    line = _BrokenLine(periods, used)
     has_baseline = periods[0].kind is PeriodKind.BEFORE and shows_a_pace(inside[0])
     fitted = list(periods)
     for n, period in enumerate(periods):
@@ -89,12 +97,13 @@ def fit_periods(
         slope = line.slope(n)
         mean_root = float(line.roots_at([inside[n][0], inside[n][-1]]).mean())
         area = Estimate(*(2 * mean_root * end for end in slope))
+        is_compared = n > 0 and has_baseline
         drawn = _evenly(max(period.start, dates[0]), min(period.stop or dates[-1], dates[-1]))
         fitted[n] = replace(
             period,
             area=area.at_least(2 * scale_error * abs(area.value)),
             sqrt_area=slope.at_least(scale_error * abs(slope.value)),
-            change_percent=line.change_percent(n) if n and has_baseline else None,
+            change_percent=line.change_percent(n, _change_of_shape(used, periods[0], period)) if is_compared else None,
             line=tuple(zip(drawn, (line.roots_at(drawn).clip(0) ** 2).tolist(), strict=True)),
         )
     return tuple(fitted)
@@ -111,6 +120,13 @@ def with_first_course(growth: Growth, periods: Sequence[Period]) -> Growth:
     return replace(growth, before_treatment=Rate(*before), on_treatment=Rate(*during))
 
 
+def _change_of_shape(used: Sequence[Observation], before: Period, later: Period) -> float:
+    """The share by which perimeter / √area differs between two periods."""
+    shapes = [(one.date, one.perimeter_mm / one.area_mm2**0.5) for one in used if one.perimeter_mm and one.area_mm2]
+    first, second = ([shape for date, shape in shapes if date and period.holds(date)] for period in (before, later))
+    return abs(fmean(second) / fmean(first) - 1) if first and second else 0.0
+
+
 def _evenly(first: datetime.date, last: datetime.date, count: int = 9) -> list[datetime.date]:
     return [first + (last - first) * step / (count - 1) for step in range(count)]
 
@@ -118,16 +134,12 @@ def _evenly(first: datetime.date, last: datetime.date, count: int = 9) -> list[d
 class _BrokenLine:
     """Least squares with a slope for each period. One with too few visits only joins its neighbours."""
 
-    def __init__(self, periods: Sequence[Period], dates: Sequence[datetime.date], roots: Array) -> None:
+    def __init__(self, periods: Sequence[Period], used: Sequence[Observation]) -> None:
         self._periods = periods
-        design = self._design(dates)
-        inverse = np.linalg.pinv(design, rcond=1e-9)
-        self._solution = inverse @ roots
-        self.freedom = len(roots) - round(float(np.trace(design @ inverse)))
-        squares = float(np.sum((roots - design @ self._solution) ** 2))
-        variance = max(squares / max(self.freedom, 1), LEAST_SCATTER_MM**2)
-        self._covariance = variance * inverse @ inverse.T
-        self._student = float(stdtrit(max(self.freedom, 1), 0.975))
+        design = self._design([one.date for one in used if one.date])
+        self._weights = np.linalg.pinv(design, rcond=1e-9)
+        self._solution = self._weights @ np.sqrt([one.area_mm2 or 0.0 for one in used])
+        self._scatter = scatter_around(used, design)
 
     def _design(self, dates: Sequence[datetime.date]) -> Array:
         """For each date, the years spent in each period, and a one."""
@@ -140,16 +152,17 @@ class _BrokenLine:
         return np.asarray(self._design(dates) @ self._solution)
 
     def slope(self, period: int) -> Estimate:
-        margin = self._student * float(np.sqrt(self._covariance[period, period]))
-        return Estimate.around(float(self._solution[period]), margin)
+        return Estimate.around(float(self._solution[period]), self._scatter.margin(self._weights[period]))
 
-    def change_percent(self, period: int) -> Estimate | None:
+    def change_percent(self, period: int, change_of_shape: float) -> Estimate | None:
         """Against the first period, with Fieller's interval for a ratio. It has no bounds if that slope may be 0."""
         before, after = self._solution[[0, period]]
-        spread = self._student**2 * self._covariance
+        weights = self._weights[[0, period]]
+        spread = self._scatter.student**2 * weights @ self._scatter.covariance @ weights.T
+        spread[1, 1] += (SHAPE_MARGIN * change_of_shape * before) ** 2
         a = before**2 - spread[0, 0]
-        b = before * after - spread[0, period]
-        c = after**2 - spread[period, period]
+        b = before * after - spread[0, 1]
+        c = after**2 - spread[1, 1]
         if before <= 0 or a <= 0:
             return None
         reach = np.sqrt(max(b * b - a * c, 0))

@@ -1,20 +1,23 @@
 """The clinic's questions, answered in sentences. Each says plainly when the data cannot tell, and none is a verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from fundus_viewer.measures.forecast import Hindcast, Outlook, Unknown
+from fundus_viewer.measures.forecast import Hindcast, Outlook, Unknown, may_be_dark_fovea
 from fundus_viewer.measures.growth import PACE_DEVIATION, USUAL_PACE, Estimate, published_rank
 from fundus_viewer.measures.periods import Period, PeriodKind
 from fundus_viewer.measures.series import SeriesResult
 from fundus_viewer.reports import words
 from fundus_viewer.reports.words import day, figure
 from fundus_viewer.study.records import Course
+from fundus_viewer.study.terms import FoveaSource
 
 FORECAST_CAVEAT = "This is a forecast, not a measurement, and it was tested on simulated eyes only."
 NEEDS_VISITS = "three visits over six months"
 FAR_YEARS = 10
 """No time beyond this is named."""
+SOON_YEARS = 0.1
+"""A range from under this to beyond the other says nothing."""
 
 
 def _range(estimate: Estimate, digits: int = 2) -> str:
@@ -163,39 +166,55 @@ def fovea_approach(result: SeriesResult) -> str:
     return f"The border was {then}, and {figure(last.mm.value, 'mm')} on {day(last.date)}{doubt}."
 
 
+def _years(years: float, rounding: Callable[[float], int]) -> str:
+    return f"over {FAR_YEARS}" if years > FAR_YEARS else f"{rounding(10 * years) / 10:g}"
+
+
 def _years_range(years: Estimate) -> str:
     """Rounded outwards."""
-    low = math.floor(10 * years.low) / 10
-    high = math.ceil(10 * years.high) / 10
-    if low >= FAR_YEARS:
+    if years.low >= FAR_YEARS:
         return f"over {FAR_YEARS} years"
-    return f"{low:g} to {f'over {FAR_YEARS}' if high > FAR_YEARS else f'{high:g}'} years"
+    return f"{_years(years.low, math.floor)} to {_years(years.high, math.ceil)} years"
+
+
+def _says_nothing(years: Estimate) -> bool:
+    return years.low < SOON_YEARS and years.high > FAR_YEARS
 
 
 def years_to_fovea(outlook: Outlook) -> str:
     """For a list or a headline."""
+    years = outlook.years_to_fovea
     if outlook.fovea_involved:
         return "involved"
-    return _years_range(outlook.years_to_fovea) if outlook.years_to_fovea else "–"
+    if years is None:
+        return "–"
+    return "cannot tell" if _says_nothing(years) else _years_range(years)
 
 
 def time_to_fovea(result: SeriesResult, outlook: Outlook) -> str:
+    latest = result.latest
     if outlook.fovea_involved:
+        if latest and may_be_dark_fovea(result, latest):
+            return "The outline covers the fovea, but on autofluorescence a spared fovea is dark too; check it."
         return "The atrophy has reached the fovea."
     years = outlook.years_to_fovea
     if years is None or outlook.start is None:
         why = _why_no_forecast(outlook, result) if outlook.unknown else "the fovea is not placed"
         return f"When the atrophy will reach the fovea cannot be told: {why}."
     counted = f"counted from {day(outlook.start[0])}"
-    latest = result.latest
+    is_estimated = latest and latest.frame and latest.frame.fovea and latest.frame.fovea.source is FoveaSource.ESTIMATED
     if latest and latest.lesion and latest.lesion.fovea_involved is None:
-        return (
-            "The border is too close to the fovea to tell whether it has arrived; "
-            f"if it goes on as before, it does so in {_years_range(years)}, {counted}."
-        )
+        close = "The border is too close to the fovea to tell whether it has arrived"
+        if _says_nothing(years):
+            return f"{close}, or when it will{'; placing the fovea would help' if is_estimated else ''}."
+        if years.high <= 0:
+            return f"{close}, but it probably has."
+        return f"{close}; if it goes on as before, it has within {_years(years.high, math.ceil)} years, {counted}."
+    if _says_nothing(years):
+        return f"When the atrophy will reach the fovea cannot be told: it may be soon, or in over {FAR_YEARS} years."
     if years.low >= FAR_YEARS:
         return f"If it goes on as before, the atrophy does not reach the fovea within {FAR_YEARS} years, {counted}."
-    likely = f", most likely about {years.value:.1f}" if years.value <= FAR_YEARS else ""
+    likely = f" (most likely about {years.value:.1f})" if years.value <= FAR_YEARS else ""
     return f"If it goes on as before, the atrophy reaches the fovea in {_years_range(years)}{likely}, {counted}."
 
 

@@ -100,3 +100,15 @@ def set_treatment(study: Study, series: Series, treatment: Treatment | None) -> 
     """For the eye, in every modality."""
     with changing(study, "the treatment was changed") as change:
         filing.set_treatment(change, series, treatment)
+
+
+def change_treatment(study: Study, series: Series, shown: Treatment, wanted: Treatment) -> None:
+    """Make a reader's changes to what they were `shown`, and keep what an import has brought meanwhile."""
+    with study.transaction():
+        eye = study.eye_record(series)
+        stored = (eye and eye.treatment) or Treatment()
+        removed = set(shown.injections) - set(wanted.injections)
+        added = set(wanted.injections) - set(shown.injections)
+        injections = [one for one in (*stored.injections, *added) if one not in removed]
+        stated = stored.stated if wanted.stated == shown.stated else wanted.stated
+        set_treatment(study, series, Treatment(injections=tuple(injections), stated=stated))
