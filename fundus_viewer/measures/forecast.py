@@ -223,7 +223,7 @@ def _pace_setters(result: SeriesResult, used: Sequence[VisitResult]) -> list[Vis
 
 
 def _years_before_last(visits: Sequence[VisitResult]) -> Array:
-    return np.array([(_date(one) - _date(visits[-1])).days for one in visits]) / DAYS_A_YEAR
+    return np.array([(_date(one) - _date(visits[-1])).days / DAYS_A_YEAR for one in visits])
 
 
 def _advance_of(result: SeriesResult, visits: Sequence[VisitResult]) -> _Advance | None:
