@@ -41,19 +41,28 @@ SYNTAX_BY_ENCODING: dict[Any, uid.UID] = {
 warnings.filterwarnings("ignore", module="pydicom")  # they quote the header, patient's name included
 
 
-def read_dicom(path: Path) -> list[Page | UserError]:
-    """Each frame of a fundus image."""
-    data = pydicom.dcmread(path, defer_size="1 MB", force=True)
+def open_dicom(path: Path, stop_before_pixels: bool = False) -> pydicom.Dataset:
+    data = pydicom.dcmread(path, defer_size="1 MB", stop_before_pixels=stop_before_pixels, force=True)
     if "TransferSyntaxUID" not in data.file_meta:
         data.file_meta.TransferSyntaxUID = SYNTAX_BY_ENCODING[data.original_encoding]
+    return data
+
+
+def frame_count(data: pydicom.Dataset) -> int:
+    return int(data.get("NumberOfFrames") or 1)
+
+
+def read_dicom(path: Path) -> list[Page | UserError]:
+    """Each frame of a fundus image."""
+    data = open_dicom(path)
     _check_kind(data)
     described = Facts(modality=modality_in(f"{data.get('ImageType', '')}; {data.get('SeriesDescription', '')}"))
-    _check_compression(data)
-    frames = int(data.get("NumberOfFrames") or 1)
+    check_compression(data)
+    frames = frame_count(data)
     limits.check_size(data.Rows, data.Columns, frames)
 
     def read_frame(frame: int) -> Page:
-        return Page(_pixels(data, frame, frames), described.updated(_facts(data, frame)))
+        return Page(frame_pixels(data, frame, frames), described.updated(frame_facts(data, frame)))
 
     return [attempt(read_frame, frame) for frame in range(frames)]
 
@@ -76,7 +85,7 @@ def _check_kind(data: pydicom.Dataset) -> None:
                 raise PassedOver(OtherKind.EXTERNAL.reason)
 
 
-def _check_compression(data: pydicom.Dataset) -> None:
+def check_compression(data: pydicom.Dataset) -> None:
     syntax = data.file_meta.TransferSyntaxUID
     if syntax == uid.JPEGExtended12Bit and data.BitsStored > 8:
         raise PassedOver(jpeg.TWELVE_BITS)
@@ -88,7 +97,7 @@ def _check_compression(data: pydicom.Dataset) -> None:
         raise PassedOver(f"It is compressed as “{syntax.name}”, which cannot be read; export it uncompressed.")
 
 
-def _pixels(data: pydicom.Dataset, frame: int, frames: int) -> Array:
+def frame_pixels(data: pydicom.Dataset, frame: int, frames: int) -> Array:
     if data.file_meta.TransferSyntaxUID in uid.JPEGTransferSyntaxes:
         jpeg.check_whole(get_frame(data.PixelData, frame, number_of_frames=frames))
     image = pixel_array(data, index=frame)
@@ -96,13 +105,13 @@ def _pixels(data: pydicom.Dataset, frame: int, frames: int) -> Array:
         return apply_color_lut(image, data)[..., :3]
     # The standard asks for INVERSE beside MONOCHROME1, so the two do not cancel.
     lowest_is_white = data.PhotometricInterpretation == "MONOCHROME1" or data.get("PresentationLUTShape") == "INVERSE"
-    is_rescaled_downwards = (_value(data, frame, "RescaleSlope") or 1) < 0
+    is_rescaled_downwards = (frame_value(data, frame, "RescaleSlope") or 1) < 0
     if image.ndim == 2 and lowest_is_white != is_rescaled_downwards:
         return inverted(image, data.BitsStored)
     return image
 
 
-def _value(data: pydicom.Dataset, frame: int, tag: str) -> Any:
+def frame_value(data: pydicom.Dataset, frame: int, tag: str) -> Any:
     """From the frame's own functional groups, the shared ones, or the top level."""
     own = (data.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
     for groups in (*own, *(data.get("SharedFunctionalGroupsSequence") or [])):
@@ -113,9 +122,9 @@ def _value(data: pydicom.Dataset, frame: int, tag: str) -> Any:
     return data.get(tag) or measures[0].get(tag)
 
 
-def _facts(data: pydicom.Dataset, frame: int) -> Facts:
+def frame_facts(data: pydicom.Dataset, frame: int) -> Facts:
     def text(tag: str) -> str:
-        return str(_value(data, frame, tag) or "").strip()
+        return str(frame_value(data, frame, tag) or "").strip()
 
     date = dates.visit_date(*map(text, DATE_TAGS))
     eyes = (cells.EYES.get(text(tag).casefold()) for tag in EYE_TAGS if text(tag))
@@ -134,7 +143,7 @@ def _facts(data: pydicom.Dataset, frame: int) -> Facts:
 
 def _scale(data: pydicom.Dataset, frame: int) -> Scale | None:
     degrees = data.get("HorizontalFieldOfView") or 0
-    spacing = _value(data, frame, "PixelSpacing")
+    spacing = frame_value(data, frame, "PixelSpacing")
     if data.get("SOPClassUID") in WIDE_FIELD_CLASSES or degrees > limits.WIDEST_DEGREES:
         return None
     try:

@@ -1,4 +1,4 @@
-"""The fundus images of a Heidelberg E2E file, through eyepy's description of the format.
+"""The fundus images and OCT scans of a Heidelberg E2E file, through eyepy's description of the format.
 
 eyepy's ready-made volumes assume a field, a modality and an eye where the file gives none, and can drop
 a series. Here what the file does not say stays unknown, and that includes the scale.
@@ -9,28 +9,36 @@ import io
 import struct
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 from construct import ConstructError
 from construct_typed import DataclassStruct
 from eyepy.io.he import e2e_format as formats
 from eyepy.io.he.e2e_format import TypesEnum
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.importing import cells, dates, limits
+from fundus_viewer.importing import cells, dates, limits, oct
 from fundus_viewer.importing.kinds import modality_of_fundus
 from fundus_viewer.importing.pages import Page, PassedOver, attempt
 from fundus_viewer.study.records import Facts
 from fundus_viewer.study.terms import Eye
+from fundus_viewer.study.volumes import Volume
 
 MULTIPLE_VOLUMES = b"E2EMultipleVolumeFile"
 MULTIPLE_VOLUMES_BYTES = 64
 """Such a file is an ordinary one behind this many bytes."""
 
 FUNDUS_IMAGE = 33620481
+B_SCAN = 35652097
 IMAGE_HEADER = struct.Struct("<4xI4x2I")
 """The kind of image, its rows and its columns."""
+SCAN_HEADER = struct.Struct("<12x4f8xf24xI4xI")
+"""x and y of a B-scan's two ends in degrees, the mm of a row, the count of B-scans, and the pattern."""
+CIRCLE_PATTERN = 2
+USUAL_DEGREES = 30
 NO_ID = -1
 EYE_FORMATS = {TypesEnum.laterality: formats.type11_format, 3: DataclassStruct(formats.Type3)}
 BIRTH_UNITS_PER_DAY = 64
@@ -59,6 +67,9 @@ class _Content:
     def read(self, count: int = -1) -> bytes:
         return self._file.read(count)
 
+    def holds(self, entry: Any) -> bool:
+        return bool(entry.start + formats.containerheader_format.sizeof() + entry.size <= self.size)
+
     def payload(self, entry: Any, most: int | None = None) -> bytes:
         self.seek(entry.start + formats.containerheader_format.sizeof())
         return self.read(most or entry.size)
@@ -76,34 +87,44 @@ def read_e2e(path: Path) -> list[Page | UserError]:
     pages: list[Page | UserError] = []
     with path.open("rb") as file:
         content = _Content(file)
-        owned = _entries_by_owner(content)
+        owned, is_whole = _entries_by_owner(content)
         for patient, study, series in sorted(owned, key=lambda owner: owner[2]):
             entries = owned[patient, study, series]
             for image in _fundus_images(content, entries, len(pages)):
-                pages.append(attempt(_read_image, content, image, entries, owned.get((patient, NO_ID, NO_ID), [])))
+                person = owned.get((patient, NO_ID, NO_ID), [])
+                pages.append(attempt(_read_image, path, content, image, entries, person, is_whole))
+    if not is_whole:
+        _check_only_scans_are_lost(content, owned, pages)
     if not pages:
         raise PassedOver("The E2E file holds no fundus image.")
     return pages
 
 
-def _entries_by_owner(content: Any) -> dict[tuple[int, int, int], list[Any]]:
-    """The entries of the file's directory, by their patient, study and series."""
+def _entries_by_owner(content: Any) -> tuple[dict[tuple[int, int, int], list[Any]], bool]:
+    """The entries of the file's directory, by their patient, study and series; and whether the file is whole."""
     directory = formats.e2e_format.parse_stream(content)
     entries = [entry for chunk in directory.chunks for entry in chunk.folders if entry.size]
-    ends = [entry.start + formats.containerheader_format.sizeof() + entry.size for entry in entries]
-    if not entries or max(ends) > content.size or directory.header.current >= content.size:
+    if not entries:
         raise UserError(CUT_OFF)
     owned = defaultdict(list)
     for entry in entries:
         owned[entry.patient_id, entry.study_id, entry.series_id].append(entry)
-    return dict(owned)
+    return dict(owned), all(map(content.holds, entries)) and directory.header.current < content.size
+
+
+def _check_only_scans_are_lost(content: _Content, owned: dict[Any, list[Any]], pages: list[Page | UserError]) -> None:
+    """A file that is cut off among its B-scans still has its fundus images and their facts."""
+    lost = [entry for entries in owned.values() for entry in entries if not content.holds(entry)]
+    with_scans = any(isinstance(page, Page) and page.volume for page in pages)
+    if not with_scans or any(entry.slice_id == NO_ID for entry in lost):
+        raise UserError(CUT_OFF)
 
 
 def _fundus_images(content: _Content, entries: list[Any], earlier: int) -> list[Any]:
     """Those of the series itself or, if it has none, those of its slices."""
     images = []
     for entry in entries:
-        if entry.type == TypesEnum.image:
+        if entry.type == TypesEnum.image and content.holds(entry):
             kind, rows, columns = IMAGE_HEADER.unpack(content.payload(entry, IMAGE_HEADER.size))
             if kind == FUNDUS_IMAGE:
                 limits.check_size(rows, columns)
@@ -113,7 +134,7 @@ def _fundus_images(content: _Content, entries: list[Any], earlier: int) -> list[
     return images
 
 
-def _read_image(content: _Content, image: Any, series: list[Any], patient: list[Any]) -> Page:
+def _read_image(path: Path, content: _Content, image: Any, series: list[Any], patient: list[Any], whole: bool) -> Page:
     described = content.first(series, TypesEnum.enface_modality, formats.type9007_format)
     examination = content.first(series, TypesEnum.examination_time, formats.type10005_format)
     bscan = content.first(series, TypesEnum.bscanmeta, formats.type10004_format)
@@ -130,7 +151,49 @@ def _read_image(content: _Content, image: Any, series: list[Any], patient: list[
             name=cells.full_name(person.surname, person.firstname),
             birth_date=dates.birth_date(_birth_stamp(person.birthdate), date),
         )
-    return Page(formats.type1073741824_format.parse(content.payload(image)).data, facts)
+    pixels = formats.type1073741824_format.parse(content.payload(image)).data
+    return Page(pixels, facts, partial(_read_scans, path, series, image, pixels.shape, whole) if beside_oct else None)
+
+
+def _read_scans(path: Path, series: list[Any], fundus: Any, shape: tuple[int, ...], whole: bool) -> Volume:
+    """Their ends are angles from the centre of the fundus image, whose own field the file does not give."""
+    own = [entry for entry in series if fundus.slice_id in (NO_ID, entry.slice_id)]
+    with path.open("rb") as file:
+        content = _Content(file)
+        if not all(map(content.holds, own)):
+            raise UserError(oct.CUT_OFF)
+        headers = {
+            entry.slice_id: SCAN_HEADER.unpack(content.payload(entry, SCAN_HEADER.size))
+            for entry in own
+            if entry.type == TypesEnum.bscanmeta
+        }
+        *_, mm_per_row, stated, pattern = next(iter(headers.values()))
+        if pattern == CIRCLE_PATTERN:
+            raise UserError(oct.CIRCLE)
+        images = _scan_images(content, own, max(stated, len(headers)))
+        slices = sorted(images.keys() & headers.keys())
+        expected = max(stated if fundus.slice_id == NO_ID else 1, len(headers), len(images))
+        if len(slices) < expected:
+            raise oct.missing_scans(len(slices), expected) if whole else UserError(oct.CUT_OFF)
+        scans = [oct.from_raw(formats.type1073741824_format.parse(content.payload(images[n])).data) for n in slices]
+    if len({scan.shape for scan in scans}) > 1:
+        raise UserError(oct.UNEQUAL)
+    px_per_degree = shape[1] / USUAL_DEGREES
+    edges = np.reshape([headers[n][:4] for n in slices], (-1, 2)) * px_per_degree + np.divide(shape[1::-1], 2)
+    um_per_px = 1000 * oct.MM_PER_DEGREE / px_per_degree
+    return oct.checked(np.stack(scans), edges, shape, 1000 * mm_per_row, um_per_px, field_known=False)
+
+
+def _scan_images(content: _Content, entries: list[Any], count: int) -> dict[int, Any]:
+    """By slice."""
+    images = {}
+    for entry in entries:
+        if entry.type == TypesEnum.image:
+            kind, rows, columns = IMAGE_HEADER.unpack(content.payload(entry, IMAGE_HEADER.size))
+            if kind == B_SCAN:
+                limits.check_volume(count, rows, columns)
+                images[entry.slice_id] = entry
+    return images
 
 
 def _eye(content: _Content, series: list[Any]) -> Eye | None:

@@ -1,27 +1,34 @@
-"""The fundus images of a Heidelberg XML export, whose pictures lie beside it.
+"""The fundus images and OCT scans of a Heidelberg XML export, whose pictures lie beside it.
 
 eyepy reads only the first series, and gives it an eye and a modality where the file has none.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
+from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
-from fundus_viewer.importing import cells, dates, limits
+from fundus_viewer.imaging.basics import eight_bit, grey
+from fundus_viewer.importing import cells, dates, limits, oct
 from fundus_viewer.importing.kinds import modality_of_fundus
 from fundus_viewer.importing.pages import Page, PassedOver, as_refusal, attempt
 from fundus_viewer.importing.pictures import read_picture
 from fundus_viewer.study.records import Facts, Scale
+from fundus_viewer.study.volumes import Volume
 
 ROOT = "HEDX"
 PARTS = {"BODY", "Patient", "Study", "Series"}
 """An export that another program has split up has one of these as its root."""
 FUNDUS_TYPES = ("LOCALIZER", "ANGIO")
 """ANGIO is any image that was taken without an OCT scan."""
+CONTEXT = "OphthalmicAcquisitionContext"
 
 
 class _Series(NamedTuple):
@@ -102,19 +109,59 @@ def _read_image(folder: Path, owners: _Series, image: Element) -> Page:
     if not picture.is_file():
         raise UserError(f"Its picture {picture.name} is missing; keep the files of an export in one folder.")
     try:
-        return Page(read_picture(picture)[0].pixels, facts)
+        pixels = read_picture(picture)[0].pixels
     except Exception as error:
         refusal = as_refusal(error)
         raise type(refusal)(f"Its picture {picture.name} cannot be used. {refusal}") from error
+    has_scans = _scans_in(owners.series) and image.findtext("ImageType/Type") == "LOCALIZER"
+    volume = partial(_read_scans, folder, owners.series, image, pixels.shape) if has_scans else None
+    return Page(pixels, facts, volume)
+
+
+def _scans_in(series: Element) -> list[Element]:
+    return [image for image in series.findall("Image") if image.findtext("ImageType/Type") == "OCT"]
+
+
+def _read_scans(folder: Path, series: Element, fundus: Element, shape: tuple[int, ...]) -> Volume:
+    images = _scans_in(series)
+    if "circ" in _text(series, "Type").casefold() or images[0].find(f"{CONTEXT}/Center") is not None:
+        raise UserError(oct.CIRCLE)
+    limits.check_volume(len(images), limits.SMALLEST_SIDE, limits.SMALLEST_SIDE)
+    pictures = [_picture(folder, image) for image in images]
+    unlisted = max(int(_number(series, "NumImages")) - len(series.findall("Image")), 0)
+    present = sum(picture.is_file() for picture in pictures)
+    if present < len(images) + unlisted:
+        raise oct.missing_scans(present, len(images) + unlisted)
+    scale = _scale(fundus)
+    ends = [f"{CONTEXT}/{end}/Coord/{axis}" for end in ("Start", "End") for axis in "XY"]
+    if scale is None or not all(_text(image, end) for image in images for end in ends):
+        raise UserError(oct.NO_GEOMETRY)
+    ends_mm = np.reshape([_number(image, end) for image in images for end in ends], (-1, 2))
+    first = _read_scan(pictures[0])
+    limits.check_volume(len(images), *first.shape)
+    scans = np.empty((len(images), *first.shape), np.uint8)
+    for number, picture in enumerate(pictures):
+        scan = _read_scan(picture) if number else first
+        if scan.shape != first.shape:
+            raise UserError(oct.UNEQUAL)
+        scans[number] = scan
+    um_per_row = 1000 * _number(images[0], f"{CONTEXT}/ScaleY")
+    return oct.checked(scans, 1000 * ends_mm / (scale.x, scale.y), shape, um_per_row, scale.mean)
+
+
+def _read_scan(picture: Path) -> Array:
+    try:
+        return eight_bit(grey(read_picture(picture)[0].pixels))
+    except Exception:  # the picture's name may be the patient's
+        raise UserError(oct.CUT_OFF) from None
 
 
 def _facts(owners: _Series, image: Element) -> Facts:
     patient, study, series = owners
-    beside_oct = any(kind.text == "OCT" for kind in series.findall("Image/ImageType/Type"))
+    beside_oct = bool(_scans_in(series))
     name = cells.full_name(_text(patient, "LastName"), _text(patient, "FirstNames"))
     date = dates.visit_date(_stamp(study, "StudyDate"))
     uids = _text(study, "StudyUID"), _text(series, "SeriesUID"), ""
-    x, y = (_text(image, f"OphthalmicAcquisitionContext/Scale{axis}").replace(",", ".") for axis in "XY")
     return Facts(
         patient=_text(patient, "PatientID") or _text(patient, "ID") or name,
         name=name,
@@ -123,8 +170,17 @@ def _facts(owners: _Series, image: Element) -> Facts:
         eye=cells.EYES.get((_text(image, "Laterality") or _text(series, "Laterality")).casefold()),
         date=date,
         modality=modality_of_fundus(_text(image, "ImageType/LightSource"), beside_oct),
-        scale=Scale.from_mm(float(x or 0), float(y or 0)),
+        scale=_scale(image),
     )
+
+
+def _scale(image: Element) -> Scale | None:
+    return Scale.from_mm(_number(image, f"{CONTEXT}/ScaleX"), _number(image, f"{CONTEXT}/ScaleY"))
+
+
+def _number(element: Element, path: str) -> float:
+    """0 if it is absent."""
+    return float(_text(element, path).replace(",", ".") or 0)
 
 
 def _text(element: Element, path: str) -> str:

@@ -9,6 +9,8 @@ FILE_PIXELS = 8 * PIXELS
 SMALLEST_SIDE = 32
 FRAMES = 200
 FILE_BYTES = 2_000_000_000
+B_SCANS = 1024
+VOLUME_PIXELS = 400_000_000
 SHEET_BYTES = 50_000_000
 SHEET_ROWS = 200_000
 WIDEST_DEGREES = 60
@@ -37,6 +39,16 @@ def check_size(rows: int, columns: int, frames: int = 1) -> None:
             f"The file holds {frames} × {columns} × {rows} pixels, over the limit of {PIXELS // 10**6} megapixels "
             f"an image and {FILE_PIXELS // 10**6} a file; export it smaller."
         )
+
+
+def check_volume(scans: int, rows: int, columns: int) -> None:
+    if scans > B_SCANS or scans * rows * columns > VOLUME_PIXELS:
+        raise UserError(
+            f"The OCT volume has {scans:,} B-scans of {columns} × {rows} pixels, over the limit of {B_SCANS:,} "
+            f"B-scans and {VOLUME_PIXELS // 10**6} megapixels; export a smaller one."
+        )
+    if min(rows, columns) < SMALLEST_SIDE:
+        raise UserError(f"The OCT's B-scans have only {columns} × {rows} pixels; export them at full size.")
 
 
 def check_image(rows: int, columns: int) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
+from fundus_viewer.importing.oct import VolumeReader
 from fundus_viewer.study.records import Facts
 
 DAMAGED = "The file is damaged, cut off or not what its name says; export it again."
@@ -18,6 +19,8 @@ class Page(NamedTuple):
     pixels: Array
     """Grey or RGB, of any type, with bright as high."""
     header: Facts = Facts()
+    volume: VolumeReader | None = None
+    """Of the OCT scan that was taken with it."""
 
 
 def as_refusal(error: Exception) -> UserError:

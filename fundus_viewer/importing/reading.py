@@ -13,6 +13,7 @@ from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.importing.bar import Bar, day_order
 from fundus_viewer.importing.exports import images_in
 from fundus_viewer.importing.folders import Input, Problem, Skipped, find_input, readable
+from fundus_viewer.importing.oct import VolumeReader
 from fundus_viewer.importing.pages import PassedOver
 from fundus_viewer.importing.readers import read_pages
 from fundus_viewer.importing.records import Image, Refusal, Remembered
@@ -38,7 +39,7 @@ NO_MODALITY = (
     "The image is grey, and atrophy is bright on infrared but dark on autofluorescence; "
     "say which it is when you import it, or in visits.csv."
 )
-READER_VERSION = 2
+READER_VERSION = 3
 """Part of every stamp. Raise it when a file would be read differently, so that what is remembered is not used."""
 HELD_BYTES = 200_000_000
 """The pixels that are kept while a date waits for the other bars. Further files are read a second time."""
@@ -69,6 +70,8 @@ class Found:
     """It changes whenever the file may have."""
     remembered: Remembered
     """Of the whole file."""
+    volume: VolumeReader | None = None
+    """Of the OCT scan that the file holds with it. None too if the file was recalled."""
 
     @property
     def date_choices(self) -> tuple[datetime.date, ...]:
@@ -87,6 +90,7 @@ class _File(NamedTuple):
     remembered: Remembered | None = None
     pixels: dict[int, Pixels] | None = None
     """By the image's number. None if it was recalled."""
+    volumes: dict[int, VolumeReader | None] | None = None
 
     @property
     def bars(self) -> list[Bar]:
@@ -151,22 +155,24 @@ def _state(path: Path) -> tuple[object, ...]:
 def _read_file(file: _File, path: Path) -> _File:
     images: list[Image | Refusal] = []
     pixels = {}
+    volumes = {}
     for number, image in enumerate(_images(path), 1):
         if isinstance(image, UserError):
             images.append(Refusal(sentence=readable(str(image)), is_problem=not isinstance(image, PassedOver)))
         else:
-            described, pixels[number] = image
+            described, pixels[number], volumes[number] = image
             images.append(described)
-    return _File(file.name, file.stamp, Remembered(images=tuple(images)), pixels)
+    return _File(file.name, file.stamp, Remembered(images=tuple(images)), pixels, volumes)
 
 
-def _images(path: Path) -> Iterator[tuple[Image, Pixels] | UserError]:
+def _images(path: Path) -> Iterator[tuple[Image, Pixels, VolumeReader | None] | UserError]:
     for page in read_pages(path):
         if isinstance(page, UserError):
             yield page
             continue
         try:
-            yield from images_in(page)
+            for image in images_in(page):
+                yield image if isinstance(image, UserError) else (*image, page.volume)
         except Exception as error:  # one image must not stop the rest
             yield UserError(explain(error))
 
@@ -195,4 +201,5 @@ def _outcomes(source: Input, file: _File, typed: Facts, day_first: bool | None) 
                 bar=image.bar,
                 stamp=file.stamp,
                 remembered=file.remembered,
+                volume=file.volumes[number] if file.volumes else None,
             )
