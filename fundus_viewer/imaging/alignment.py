@@ -42,7 +42,7 @@ def align(reference: VesselMap, visit: VesselMap) -> Alignment:
 def from_landmarks(in_reference: Sequence[Point], in_visit: Sequence[Point]) -> Alignment:
     """The shift, turn and magnification that best lay a reader's pairs of points on each other."""
     transform = _similarity(np.array(in_reference, np.float32), np.array(in_visit, np.float32), 1e6)
-    if transform is None or not _plausible(transform):
+    if transform is None or not plausible(transform):
         raise UserError("Those points do not fit together; click the same three places, far apart, in both visits.")
     return Alignment(matrix=as_matrix(transform), by_hand=True)
 
@@ -58,7 +58,7 @@ def _guesses(reference: VesselMap, visit: VesselMap) -> Iterator[Affine]:
     good = [best for best, second in pairs if best.distance < 0.85 * second.distance]
     if len(good) >= 4:
         guess = _similarity(points[[m.queryIdx for m in good]], others[[m.trainIdx for m in good]], 3)
-        if guess is not None and _plausible(guess):
+        if guess is not None and plausible(guess):
             yield guess
 
 
@@ -104,13 +104,13 @@ def _refine(reference: VesselMap, visit: VesselMap, transform: Affine) -> Affine
         )
         points = points[found.ravel() > 0, 0]
         tracked = tracked[found.ravel() > 0, 0]
-        step = _robust_affine(points, tracked, tolerance) if len(points) >= 12 else None
-        if step is None or not _plausible(transform := transform @ step):
+        step = robust_affine(points, tracked, tolerance) if len(points) >= 12 else None
+        if step is None or not plausible(transform := transform @ step):
             return None
     return transform
 
 
-def _robust_affine(points: Array, others: Array, tolerance: float) -> Affine | None:
+def robust_affine(points: Array, others: Array, tolerance: float) -> Affine | None:
     """RANSAC, then reweighted least squares whose scale follows the images' own precision."""
     matrix, inliers = cv2.estimateAffine2D(points, others, ransacReprojThreshold=tolerance)
     if matrix is None:
@@ -123,7 +123,7 @@ def _robust_affine(points: Array, others: Array, tolerance: float) -> Affine | N
     return np.vstack([matrix, (0, 0, 1)])
 
 
-def _plausible(transform: Affine) -> bool:
+def plausible(transform: Affine) -> bool:
     """Not mirrored, hardly sheared, and between a fifth and five times the size."""
     longest, shortest = np.linalg.svd(transform[:2, :2], compute_uv=False)
     return bool(np.linalg.det(transform) > 0 and shortest > 0.2 and longest < min(5, 1.2 * shortest))

@@ -18,15 +18,19 @@ COLUMN_UM = 35
 ROW_UM = 7.8
 """The size of a pixel in which surfaces are traced."""
 
-TISSUE = 0.28
+TISSUE = 0.27
 """Of the way from the vitreous to the brightest band: what is brighter is tissue."""
 MEMBRANE_UM = 20
 """So much tissue may float above the retina, as the back of the vitreous does."""
 STEEPEST_ROWS = 5
 BEND_COST = 0.035
-THINNEST_UM = 70
+THINNEST_UM = 24
 THICKEST_UM = 750
 """From the inner surface to the pigment epithelium."""
+FIBRES = 0.6
+"""The nerve fibres reach down as far as the retina stays this bright."""
+CHOROID_UM = 55
+"""A bright band with another this far above it is not the pigment epithelium."""
 DRUSEN_UM = 1300
 """Bruch's membrane passes beneath what is raised over less than this width."""
 PIGMENT_UM = 10
@@ -69,7 +73,9 @@ def trace_layers(volume: Volume) -> Layers:
     scans = np.stack([_normalised(resize(scan, shape)) for scan in volume.scans])
     inner = _best_path(np.stack([_inner_score(scan) for scan in scans]))
     pigment = _best_path(np.stack([_pigment_score(scan, top) for scan, top in zip(scans, inner, strict=True)]))
-    inner_um, pigment_um = (ROW_UM * ndimage.gaussian_filter1d(path + 0.5, 1, mode="nearest") for path in (inner, pigment))
+    inner_um, pigment_um = (
+        ROW_UM * ndimage.gaussian_filter1d(path + 0.5, 1, mode="nearest") for path in (inner, pigment)
+    )
     um_per_column = columns * volume.um_per_column / shape[1]
     return Layers(scans, um_per_column, inner_um, pigment_um, _lower_envelope(pigment_um) + PIGMENT_UM)
 
@@ -101,13 +107,17 @@ def _inner_score(scan: Array) -> Array:
 
 
 def _pigment_score(scan: Array, inner: Array) -> Array:
-    """A bright band, below the dark outer nuclei and with nothing as bright beneath it."""
+    """A bright band, between the dark outer nuclei and the choroid. The sclera under atrophy is as bright, but thick."""
     band = cv2.blur(scan, (1, 3))
-    above, below = _above_and_below(scan, 110)
-    _, far_below = _above_and_below(scan, 220)
+    above, _ = _above_and_below(scan, 110)
+    _, below = _above_and_below(scan, 70)
     depth_um = ROW_UM * (np.arange(len(scan))[:, None] - inner)
-    in_fibres = np.minimum.accumulate(np.where(depth_um > 16, band, 1), axis=0) > band - 0.12
-    score = band + 0.6 * (band - above) + 0.3 * (band - below) + 0.2 * far_below - 0.5 * in_fibres
+    darkest_above = np.minimum.accumulate(np.where(depth_um > 2 * ROW_UM, band, 1), axis=0)
+    in_fibres = darkest_above > np.minimum(band - 0.12, FIBRES)
+    outer = np.where((depth_um > THINNEST_UM) & ~in_fibres, band, 0)
+    brightest_above = np.roll(np.maximum.accumulate(outer, axis=0), round(CHOROID_UM / ROW_UM), axis=0)
+    in_sclera = (brightest_above - 0.55).clip(0) * (depth_um > THINNEST_UM + CHOROID_UM)
+    score = band + 0.6 * (band - above) + 0.5 * (band - below) - in_fibres - 1.5 * in_sclera
     return np.asarray(score - 2 * ((depth_um < THINNEST_UM) | (depth_um > THICKEST_UM)), np.float32)
 
 

@@ -19,6 +19,8 @@ FRAME_SHADOW_PX = 16
 class VesselMap:
     strength: Array
     """uint8 view of the field, bright on dark lines."""
+    log: Array
+    """The logarithm of the same view."""
     inside: Mask
     to_file: Affine
     sharpness: float
@@ -49,7 +51,7 @@ def map_vessels(pixels: Pixels, field: Field) -> VesselMap:
     typical = blur_within(both, inside, 24)
     strength = np.tanh(both / (2 * typical + 2 * float(both.mean()) + 1e-6))
     sharpness = _sharpness(log, coarse, inside)
-    return VesselMap(cv2.convertScaleAbs(strength, alpha=255), inside, field.to_file(shape), sharpness)
+    return VesselMap(cv2.convertScaleAbs(strength, alpha=255), log, inside, field.to_file(shape), sharpness)
 
 
 def _sharpness(log: Array, valleys: Array, inside: Mask) -> float:

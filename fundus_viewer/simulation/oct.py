@@ -72,21 +72,27 @@ class SimulatedOct:
         atrophy = under(share)
         retina = 1 - under(c.cover(anatomy.disc, 0.05))
         drusen = 60 * under(anatomy.drusen).clip(0, 1) * (1 - atrophy)
-        sinking = under(blur(share, 0.12 / c.mm_per_px))
+        sinking = under(blur(share, 0.18 / c.mm_per_px))
 
         bend = c.between(-60, 200) * (2 * along.T - 1) ** 2 + c.between(-100, 100) * along.T
         membrane = (0.5 * DEPTH_UM - bend + c.rng.normal(0, 12, (len(lines), 1, 1))).astype(np.float32)
         pigment = membrane - drusen - 10 - 22 * (1 - atrophy)
         receptors = pigment - 42 * (1 - sinking)
-        nuclei = receptors - under(self._nuclei) * (1 - 0.8 * sinking)
+        nuclei = receptors - under(self._nuclei) * (1 - 0.7 * sinking)
         inner = under(self._inner) * retina
         surface = nuclei - inner - under(self._fibres) + 350 * under(c.cover(anatomy.cup, 0.15))
 
         depth = (np.arange(rows, dtype=np.float32)[:, None] + 0.5) * (DEPTH_UM / rows)
         below = np.maximum(depth - membrane, 0)
-        choroid = 125 + 12 * under(anatomy.choroid) * np.sin(below / 25) - 25 * (below > self._choroid)
+        vessels = (0.5 + 0.4 * under(anatomy.choroid) * np.sin(below / 25)).clip(0, 1.5)
+        choroid = 120 - 35 * vessels * (below < self._choroid)
         grey = choroid * np.exp(-below / (330 + 500 * atrophy)) + 65 * atrophy * np.exp(-below / 900)
-        layers = [(membrane, 150), (membrane - drusen, 215 - 25 * atrophy), (pigment, 165 - 60 * sinking), (receptors, 55)]
+        layers = [
+            (membrane, 150),
+            (membrane - drusen, 215 - 25 * atrophy),
+            (pigment, 165 - 60 * sinking),
+            (receptors, 65),
+        ]
         layers += [(nuclei - inner * (1 - end), shade) for end, shade in reversed(INNER_LAYERS)]
         for bottom, shade in [*layers, (nuclei - inner, 195)]:
             grey = np.where(depth < bottom, shade, grey)
