@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from benchmarks.common import DATA, run
-from fundus_viewer.imaging.modalities import align_modalities
 from fundus_viewer.imaging.basics import sample
 from fundus_viewer.imaging.field import find_field
+from fundus_viewer.imaging.modalities import align_modalities
 from fundus_viewer.imaging.vessels import map_vessels
 from fundus_viewer.importing.pictures import read_picture
 from fundus_viewer.importing.pixels import as_pixels

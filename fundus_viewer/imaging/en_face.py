@@ -7,10 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from fundus_viewer.arrays import Affine, Array, Mask, Pixels
-from fundus_viewer.imaging.basics import blur, blur_within, grey, resize, sample, unit_range
+from fundus_viewer.imaging.basics import blur_within, grey, resize, unit_range
 from fundus_viewer.imaging.layers import Layers, mean_between, trace_layers
-from fundus_viewer.imaging.pit import WIDEST_SPACING_UM, Pit, find_pit
+from fundus_viewer.imaging.pit import WIDEST_SPACING_UM, find_pit
 from fundus_viewer.imaging.scan_pattern import is_raster, moved, on_fundus, raster_to_fundus, spacing_px
+from fundus_viewer.study.frames import Fovea
+from fundus_viewer.study.terms import FoveaSource
 from fundus_viewer.study.volumes import Volume
 
 SLAB_UM = (64, 400)
@@ -44,7 +46,7 @@ class EnFace(NamedTuple):
     """Whether the fundus image shows that. If not, the file is believed."""
     slab: Array | None
     """uint8 from 1, with a row for each B-scan. None unless they are a dense raster."""
-    pit: Pit | None
+    pit: Fovea | None
 
 
 def view_en_face(volume: Volume, fundus: Pixels) -> EnFace | None:
@@ -60,9 +62,12 @@ def view_en_face(volume: Volume, fundus: Pixels) -> EnFace | None:
     placement = np.eye(3) if found is None else found
     um_per_px = volume.um_per_px / np.linalg.det(placement) ** 0.5
     pit = find_pit(layers, moved(volume.lines, placement), um_per_px)
-    if pit and found is None:
-        pit = pit._replace(error_um=float(np.hypot(pit.error_um, UNCHECKED_ERROR_UM)))
-    return EnFace(placement, found is not None, slab, pit)
+    fovea = None
+    if pit:
+        error_um = np.hypot(pit.error_um, UNCHECKED_ERROR_UM if found is None else 0)
+        x, y = pit.point
+        fovea = Fovea(point=(round(x, 2), round(y, 2)), error_px=round(error_um / um_per_px, 2), source=FoveaSource.OCT)
+    return EnFace(placement, found is not None, slab, fovea)
 
 
 def _projection(volume: Volume, layers: Layers, depths_um: tuple[float, float]) -> Array:
@@ -119,7 +124,7 @@ def _detail(image: Array, inside: Array) -> Array:
 
 def _match(shadows: Array, lines: Array, view: Array, reach: int) -> tuple[float, Affine]:
     """The correlation at the best shift within reach, or 0 if that does not stand out; and the step to there."""
-    placed = on_fundus(shadows, lines, view.shape)
+    placed = on_fundus(shadows, raster_to_fundus(lines, shadows.shape[1]), view.shape)
     inside = placed > 0
     x, y, width, height = cv2.boundingRect(inside.view(np.uint8))
     if min(width, height) < 2 * NEXT_PEAK_PX:
@@ -139,7 +144,7 @@ def _match(shadows: Array, lines: Array, view: Array, reach: int) -> tuple[float
 
 def _refined(template: Array, inside: Mask, view: Array, shift: Affine) -> Affine:
     """To a part of a pixel, and with the slight turn by which the eye's tracking may be off."""
-    back = np.linalg.inv(shift)[:2].astype(np.float32)
+    back: Array = np.linalg.inv(shift)[:2].astype(np.float32)
     criteria = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4
     try:
         _, back = cv2.findTransformECC(view, template, back, cv2.MOTION_EUCLIDEAN, criteria, inside.view(np.uint8), 3)

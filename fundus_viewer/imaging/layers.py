@@ -17,6 +17,8 @@ from fundus_viewer.study.volumes import Volume
 COLUMN_UM = 35
 ROW_UM = 7.8
 """The size of a pixel in which surfaces are traced."""
+AT_ONCE = 64
+"""How many B-scans are traced together."""
 
 TISSUE = 0.27
 """Of the way from the vitreous to the brightest band: what is brighter is tissue."""
@@ -71,13 +73,19 @@ def trace_layers(volume: Volume) -> Layers:
     _, rows, columns = volume.scans.shape
     shape = max(round(rows * volume.um_per_row / ROW_UM), 8), max(round(columns * volume.um_per_column / COLUMN_UM), 8)
     scans = np.stack([_normalised(resize(scan, shape)) for scan in volume.scans])
-    inner = _best_path(np.stack([_inner_score(scan) for scan in scans]))
-    pigment = _best_path(np.stack([_pigment_score(scan, top) for scan, top in zip(scans, inner, strict=True)]))
+    inner, pigment = np.concatenate([_paths(scans[n : n + AT_ONCE]) for n in range(0, len(scans), AT_ONCE)], axis=1)
     inner_um, pigment_um = (
         ROW_UM * ndimage.gaussian_filter1d(path + 0.5, 1, mode="nearest") for path in (inner, pigment)
     )
     um_per_column = columns * volume.um_per_column / shape[1]
     return Layers(scans, um_per_column, inner_um, pigment_um, _lower_envelope(pigment_um) + PIGMENT_UM)
+
+
+def _paths(scans: Array) -> Array:
+    """The rows of the inner surface and of the pigment epithelium."""
+    inner = _best_path(np.stack([_inner_score(scan) for scan in scans]))
+    pigment = _best_path(np.stack([_pigment_score(scan, top) for scan, top in zip(scans, inner, strict=True)]))
+    return np.stack([inner, pigment])
 
 
 def _normalised(scan: Array) -> Array:
@@ -107,7 +115,7 @@ def _inner_score(scan: Array) -> Array:
 
 
 def _pigment_score(scan: Array, inner: Array) -> Array:
-    """A bright band, between the dark outer nuclei and the choroid. The sclera under atrophy is as bright, but thick."""
+    """The first bright band below the dark outer nuclei. The nerve fibres and the sclera can be as bright."""
     band = cv2.blur(scan, (1, 3))
     above, _ = _above_and_below(scan, 110)
     _, below = _above_and_below(scan, 70)

@@ -52,9 +52,9 @@ def raster_to_fundus(lines: Array, columns: int) -> Affine:
     return np.vstack([np.column_stack([along, across, first + along / 2]), (0, 0, 1)])
 
 
-def on_fundus(values: Array, lines: Array, shape: tuple[int, ...]) -> Array:
+def on_fundus(values: Array, to_fundus: Affine, shape: tuple[int, ...]) -> Array:
     """A raster's map in the fundus image's pixels, and 0 outside the scan."""
-    back = np.linalg.inv(raster_to_fundus(lines, values.shape[1]))
+    back = np.linalg.inv(to_fundus)
     inside = sample(np.ones(values.shape, np.float32), back, shape) >= 0.5
     return np.asarray(sample(values, back, shape, None) * inside)
 

@@ -11,7 +11,7 @@ import pydicom
 from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
 from fundus_viewer.importing import dicom, limits, oct
-from fundus_viewer.study.records import Facts
+from fundus_viewer.study.records import Facts, Scale
 from fundus_viewer.study.volumes import Volume
 
 TOMOGRAPHY = ("OPT", "OCT")
@@ -42,7 +42,7 @@ def read_header(path: Path) -> ScanFile | None:
         return None
 
 
-def read_scans(files: Sequence[ScanFile], fundus_shape: tuple[int, int], um_per_px: float | None) -> Volume:
+def read_scans(files: Sequence[ScanFile], fundus_shape: tuple[int, int], scale: Scale | None) -> Volume:
     """The frames of one series, which may lie in one file or in a file each."""
     fundus_uid = files[0].fundus_uid
     scans: list[Array] = []
@@ -60,9 +60,9 @@ def read_scans(files: Sequence[ScanFile], fundus_shape: tuple[int, int], um_per_
     try:
         um_per_row, um_per_column = (1000 * float(mm) for mm in dicom.frame_value(data, 0, "PixelSpacing"))
     except (TypeError, ValueError):
-        raise UserError(oct.NO_DEPTH_SCALE) from None
+        raise UserError(oct.NO_SCALE) from None
     length_px = max(float(np.linalg.norm(edges[0][1] - edges[0][0])), 1)
-    um_per_px = um_per_px or um_per_column * data.Columns / length_px
+    um_per_px = scale.mean if scale else um_per_column * data.Columns / length_px
     return oct.checked(_eight_bit(np.stack(scans)), np.array(edges), fundus_shape, um_per_row, um_per_px)
 
 

@@ -13,7 +13,7 @@ from fundus_viewer.study.volumes import Volume
 CUT_OFF = "The OCT volume is cut off or damaged; export it again."
 CIRCLE = "The OCT is a circle scan, which shows no macula; only straight B-scans are used."
 NO_GEOMETRY = "The file does not say where the OCT scan lies on the fundus image, so it was not placed."
-NO_DEPTH_SCALE = "The file does not give the scale of the OCT scan's depth, so it was not used."
+NO_SCALE = "The file gives no believable scale for the OCT scan, so it was not used."
 OFF_THE_IMAGE = "The stated position of the OCT scan lies off the fundus image, so it was not placed."
 UNEQUAL = "The B-scans of the OCT volume differ in size; export it again."
 GAPS = "B-scans are missing from the OCT volume, whose positions have gaps; export it again."
@@ -21,7 +21,9 @@ GAPS = "B-scans are missing from the OCT volume, whose positions have gaps; expo
 SHORTEST_PX = 16
 OVERHANG = 0.25
 """How far beyond the fundus image a B-scan may end, as a share of that image's size."""
-UM_PER_ROW = (0.5, 20)
+SHORTEST_UM = 500
+DEPTH_UM = (400, 6500)
+"""Of a B-scan. Devices have 1,900 to 6,000."""
 MM_PER_DEGREE = 0.293
 """In an average eye. It serves only to size filters where a file gives no scale."""
 
@@ -58,12 +60,15 @@ def checked(
     """`edges` are the ends of each B-scan in pixels from the corner of the fundus image, whose shape is `fundus`."""
     limits.check_volume(*scans.shape)
     lines = np.asarray(edges, float).reshape(-1, 2, 2) - 0.5
-    if not np.isfinite(lines).all() or np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1).min() < SHORTEST_PX:
+    lengths_px = np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1)
+    if not np.isfinite(lines).all() or lengths_px.min() < SHORTEST_PX:
         raise UserError(NO_GEOMETRY)
     if field_known and np.abs(lines / fundus[1::-1] - 0.5).max() > 0.5 + OVERHANG:
         raise UserError(OFF_THE_IMAGE)
-    if not UM_PER_ROW[0] <= um_per_row <= UM_PER_ROW[1]:
-        raise UserError(NO_DEPTH_SCALE)
+    if not (DEPTH_UM[0] <= um_per_row * scans.shape[1] <= DEPTH_UM[1]):
+        raise UserError(NO_SCALE)
+    if not (lengths_px.min() * um_per_px >= SHORTEST_UM and lengths_px.max() * um_per_px <= limits.WIDEST_RETINA_UM):
+        raise UserError(NO_SCALE)
     if blank := sum(not scan.any() for scan in scans):
         raise missing_scans(len(scans) - blank, len(scans))
     if are_parallel(lines) and not is_raster(lines):

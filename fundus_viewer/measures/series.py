@@ -11,7 +11,7 @@ from fundus_viewer.arrays import Affine, Mask
 from fundus_viewer.measures.growth import DAYS_A_YEAR, Estimate, Growth, LastChange
 from fundus_viewer.measures.periods import Period
 from fundus_viewer.study.flags import WITHHOLDING, Flag
-from fundus_viewer.study.frames import Basis, Frame, LesionMeasures
+from fundus_viewer.study.frames import Basis, Fovea, Frame, LesionMeasures
 from fundus_viewer.study.history import Version
 from fundus_viewer.study.packing import PackedMask
 from fundus_viewer.study.readings import Outline, Reading, Seal
@@ -19,7 +19,9 @@ from fundus_viewer.study.records import (
     Alignment,
     Circle,
     Course,
+    Matrix,
     Patient,
+    Record,
     Run,
     Scale,
     Series,
@@ -40,6 +42,10 @@ ABOUT_THE_SERIES = (
     Flag.MAPPING_UNCONFIRMED,
 )
 ONLY_EXPLAIN = (Flag.BEFORE_ONSET, Flag.SAME_DAY, Flag.UNGRADABLE)
+OCT_NOT_PLACED = (
+    "The file does not give the fundus image's field, and the OCT's vessels do not show where it lies, "
+    "so it was not placed."
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,33 @@ class AnswerKey(NamedTuple):
     run: Run
 
 
+class OctView(Record):
+    """What a visit's OCT shows. Its entry holds the slab, with a row for each B-scan."""
+
+    placement: Matrix | None
+    """From where the file says that a B-scan lies on the fundus image to where it does. None if that is unknown."""
+    confirmed: bool = False
+    """Whether the fundus image shows that. If not, the file is believed."""
+    slab_to_fundus: Matrix | None = None
+    """None if the B-scans are too few or too far apart for a slab."""
+    pit: Fovea | None = None
+
+
+class OctResult(NamedTuple):
+    key: str
+    """How to find the slab."""
+    view: OctView
+
+
+class Link(NamedTuple):
+    """To another series of the same eye."""
+
+    series: Series
+    reference: Visit
+    matrix: Matrix | None
+    """From this series' reference to that one's. None if they could not be aligned."""
+
+
 @dataclass(frozen=True)
 class VisitResult:
     """What is None is unknown, or not up to date."""
@@ -77,6 +110,14 @@ class VisitResult:
     disc: Disc | None = None
     answer: AnswerKey | None = None
     left_out: Flag | None = None
+    oct: OctResult | None = None
+
+    @property
+    def oct_note(self) -> str | None:
+        """Why the OCT that came with it was not used."""
+        if self.oct and self.oct.view.placement is None:
+            return OCT_NOT_PLACED
+        return self.visit.oct and self.visit.oct.note
 
     @property
     def outline(self) -> Outline | None:
@@ -190,6 +231,7 @@ class SeriesResult:
     courses: tuple[Course, ...] = ()
     periods: tuple[Period, ...] = ()
     last_change: LastChange | None = None
+    links: tuple[Link, ...] = ()
 
     @property
     def title(self) -> str:

@@ -33,7 +33,7 @@ MEASUREMENT_COLUMNS = (
     *(f"etdrs_{field}_mm2" for field in ETDRS_FIELDS),
     *("used_in_fit", "doubt", "model", "reader", "signed", "comment"),
     *("fovea_x", "fovea_y", "fovea_error_mm", "measured_um_per_px"),
-    *("visual_acuity", "logmar"),
+    *("visual_acuity", "logmar", "en_face", "oct_note"),
 )
 COLUMNS = {
     "measurements.csv": MEASUREMENT_COLUMNS,
@@ -49,6 +49,7 @@ COLUMNS = {
     ),
     "forecast.csv": ("patient", "eye", "modality", "years", "date", *_with_intervals("area_mm2"), "mask", "reference"),
     "alignment.csv": ("file", "reference", "aligned", *MATRIX_COLUMNS, "score"),
+    "links.csv": ("file", "other", "aligned", *MATRIX_COLUMNS),
     "problems.csv": ("file", "problem"),
     "skipped.csv": ("file", "reason"),
 }
@@ -90,6 +91,7 @@ def measurement_row(series: SeriesResult, result: VisitResult, mask: str, classe
         "reader": seal.reader if seal else result.reading and result.reading.reader,
         "signed": seal and seal.time.isoformat(),
         "comment": visit.comment,
+        "oct_note": result.oct_note,
         "visual_acuity": visit.acuity and visit.acuity.text,
         "logmar": visit.acuity and visit.acuity.logmar,
     }
@@ -171,6 +173,18 @@ def alignment_rows(result: SeriesResult) -> Iterator[Row]:
                 "aligned": yes_no(bool(alignment.matrix)),
                 **dict(zip(MATRIX_COLUMNS, alignment.matrix or (), strict=False)),
                 "score": None if alignment.by_hand else alignment.score,
+            }
+
+
+def link_rows(result: SeriesResult) -> Iterator[Row]:
+    """Each pair of an eye's series has one row, which the older series gives."""
+    for link in result.links:
+        if link.series.id > result.series.id:
+            yield {
+                "file": result.reference.visit.file,
+                "other": link.reference.file,
+                "aligned": yes_no(bool(link.matrix)),
+                **dict(zip(MATRIX_COLUMNS, link.matrix or (), strict=False)),
             }
 
 

@@ -15,7 +15,7 @@ from fundus_viewer.study.volumes import Volume
 DEPTH_UM = 1400
 
 INNER_LAYERS = ((0.3, 105), (0.55, 140), (0.8, 80), (1.0, 135))
-"""Ganglion cells, inner plexiform, inner nuclear and outer plexiform: where each ends as a share of all, and its grey."""
+"""From the ganglion cells to the outer plexiform layer: where each ends as a share of all, and its grey."""
 
 
 class SameEye(SimulatedEye):

@@ -52,12 +52,16 @@ class Changing:
 
     def _series_under(self, record: object, changed: set[str]) -> set[int]:
         if isinstance(record, Visit):
-            return {record.series}
+            holds_landmark = record.fovea or record.divider
+            return self._eye_of(self.study.series(record.series)) if holds_landmark else {record.series}
         if isinstance(record, Series):
-            return {record.id}
+            return self._eye_of(record)
         if isinstance(record, Settings) and "protocol" in changed:
             return set(self.study.reviewed_series())
         return set()
+
+    def _eye_of(self, series: Series) -> set[int]:
+        return {series.id, *(sibling.id for sibling in self.study.siblings(series))}
 
 
 @contextmanager

@@ -59,6 +59,7 @@ class Database:
         with self._explained():
             self._connection = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
         self.rows("PRAGMA foreign_keys = ON")
+        self.rows("PRAGMA fullfsync = ON")  # on macOS, a plain sync leaves the data in the drive's cache
         self.rows("PRAGMA secure_delete = ON")  # what is replaced, such as a patient's name, is overwritten
 
     def close(self) -> None:

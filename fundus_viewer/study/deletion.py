@@ -14,7 +14,7 @@ LOGGED_TABLES = ("patients", "eyes", "series", "visits")
 
 
 def delete_visits(study: Study, visits: Sequence[Visit]) -> None:
-    """With their outlines, history and pixels, and with each patient who then has no image.
+    """With their outlines, history, pixels and OCT, and with each patient who then has no image.
 
     It raises `WouldReopen` if another visit's signed numbers rest on one of them.
     """

@@ -1,8 +1,10 @@
-"""The study's pixels, each in a PNG file that is named by their hash."""
+"""The study's images and OCT volumes, each in a file that is named by its hash."""
 
 import hashlib
 import os
+import sys
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -10,6 +12,7 @@ import numpy as np
 
 from fundus_viewer.arrays import Mask, Pixels
 from fundus_viewer.errors import UserError
+from fundus_viewer.study.volumes import Volume
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -20,10 +23,25 @@ def write_whole(path: Path, content: bytes) -> None:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    with suppress(OSError):  # Windows and some shares cannot sync a folder, which holds the file's new name
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            _sync(folder)
+        finally:
+            os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, fsync leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def as_png(pixels: Pixels) -> bytes:
@@ -40,19 +58,16 @@ def hash_of(pixels: Pixels) -> str:
     return digest.hexdigest()
 
 
-class PixelFiles:
+class _HashedFiles:
     """Safe to use from several threads."""
+
+    suffix: str
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def path(self, name: str) -> Path:
-        return self._folder / name[:2] / f"{name}.png"
-
-    def add(self, pixels: Pixels, name: str) -> None:
-        """`name` is their `hash_of`."""
-        if not self.path(name).exists():
-            write_whole(self.path(name), as_png(pixels))
+        return self._folder / name[:2] / f"{name}{self.suffix}"
 
     def keep_only(self, names: set[str]) -> None:
         """Remove every other file, and with them the folders, whose names are the start of a hash."""
@@ -62,6 +77,27 @@ class PixelFiles:
                     path.unlink()
             if not any(folder.iterdir()):
                 folder.rmdir()
+
+
+class VolumeFiles(_HashedFiles):
+    suffix = ".tif"
+
+    def add(self, volume: Volume) -> None:
+        if not self.path(volume.hash).exists():
+            write_whole(self.path(volume.hash), volume.packed())
+
+    def content(self, name: str) -> bytes:
+        """As `Volume.unpacked` takes it."""
+        return self.path(name).read_bytes()
+
+
+class PixelFiles(_HashedFiles):
+    suffix = ".png"
+
+    def add(self, pixels: Pixels, name: str) -> None:
+        """`name` is their `hash_of`."""
+        if not self.path(name).exists():
+            write_whole(self.path(name), as_png(pixels))
 
     def read(self, name: str) -> Pixels:
         content = np.fromfile(self.path(name), np.uint8)

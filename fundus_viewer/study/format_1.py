@@ -92,8 +92,9 @@ class _Migration:
         for old in self._old("visits"):
             by_series[old["series"]].append(old)
         withdrawn = by_series.pop(0, [])
-        for number, visits in sorted(by_series.items()):
-            self._series(self.series[number], visits)
+        references = {number: self._series(self.series[number], visits) for number, visits in sorted(by_series.items())}
+        for number, reference in references.items():  # a signature rests on the eye's other series too
+            self._outlines(self.study.series(number), by_series[number], reference)
         for old in withdrawn:
             self._withdrawn(old)
 
@@ -165,7 +166,8 @@ class _Migration:
             return run.replace(model=None)
         return run
 
-    def _series(self, old: Old, visits: list[Old]) -> None:
+    def _series(self, old: Old, visits: list[Old]) -> int:
+        """It gives the reference."""
         patient = self._patient(old["patient"])
         adopted = self._adopted(old["run"])
         series = Series(id=old["id"], patient=patient.id, eye=old["eye"], modality=old["modality"], adopted=adopted)
@@ -180,6 +182,9 @@ class _Migration:
             if visit["alignment"] and visit["alignment"]["by_hand"] and visit["id"] != reference:
                 decisions["by_hand"] = {"other": reference, "matrix": visit["alignment"]["matrix"]}
             self._visit(visit, series, old | visit, decisions)
+        return int(reference)
+
+    def _outlines(self, series: Series, visits: list[Old], reference: int) -> None:
         for visit in visits:
             self._readings(visit, series, reference)
         if all(visit["alignment"] for visit in visits):

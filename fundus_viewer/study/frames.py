@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fundus_viewer.arrays import Affine, Mask, Point
-from fundus_viewer.study.records import IDENTITY, Line, Matrix, Record, Scale, as_affine
+from fundus_viewer.study.records import IDENTITY, Line, Matrix, Record, Scale, as_affine, as_matrix
 from fundus_viewer.study.terms import FoveaSource
 
 
@@ -25,6 +25,10 @@ class Fovea(Record):
     source: FoveaSource
     error_px: float | None = None
     """The radius that holds the true fovea 95 times in 100. None where the point is taken as it is."""
+
+    def moved(self, transform: Affine) -> "Fovea":
+        error_px = self.error_px and self.error_px * magnification(as_matrix(transform))
+        return Fovea(point=move(transform, self.point), source=self.source, error_px=error_px)
 
 
 class Frame(Record):
@@ -74,7 +78,7 @@ class Basis(Record):
     scale_from: int | None
     """The visit that stated the scale. None if it was pooled from marks, or there is none."""
     estimate: Fovea | None
-    """The fovea as the images show it, in the reference's pixels."""
+    """The fovea as the OCT or the images show it, in the reference's pixels."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fundus_viewer.study.packing import unpack
 from fundus_viewer.study.readings import Reading
 from fundus_viewer.study.records import DiscLabel, Series, Visit
 from fundus_viewer.study.store import Study
+from fundus_viewer.study.volumes import Volume
 
 
 def check(study: Study, hash_of_model: Callable[[Path], str], progress: Progress = silent) -> list[str]:
@@ -43,6 +44,9 @@ def _checks(study: Study, hash_of_model: Callable[[Path], str]) -> Iterator[tupl
     def image(visit: Visit) -> bool:
         return hash_of(study.pixels.read(visit.pixels)) == visit.pixels
 
+    def volume(name: str) -> bool:
+        return Volume.unpacked(study.volumes.content(name)).hash == name
+
     def outlines(visit: Visit) -> bool:
         for blobs in database.rows("SELECT mask, planes FROM derived WHERE visit = ?", visit.id):
             for blob in filter(None, blobs):
@@ -56,6 +60,8 @@ def _checks(study: Study, hash_of_model: Callable[[Path], str]) -> Iterator[tupl
 
     for visit in database.select(Visit):
         yield f"The image of visit {visit.id}", partial(image, visit)
+        if visit.oct and visit.oct.volume:
+            yield f"The OCT volume of visit {visit.id}", partial(volume, visit.oct.volume)
         yield f"An outline of visit {visit.id}", partial(outlines, visit)
     runs = [study.protocol.locked, *(series.adopted for series in database.select(Series))]
     names = {*study.model_names(), *study.settings.models.values(), *(run.model for run in runs if run and run.model)}

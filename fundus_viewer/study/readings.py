@@ -51,6 +51,10 @@ class Premises(Record):
     by_hand: tuple[tuple[int, HandAlignment], ...]
     disc: str | None
     """The digest of the disc's outline."""
+    shared: tuple[tuple[int, Point | Line | None, HandAlignment | None], ...] = ()
+    """Any later fovea and dividing line on the eye's other series, with the alignment of the visit that holds it."""
+    apart: tuple[int, ...] = ()
+    """The eye's series that could not be linked with this one, and so share nothing with it."""
 
 
 class Seal(Record):

@@ -143,6 +143,18 @@ class Source(Record):
     flags: tuple[Flag, ...] = ()
 
 
+class Oct(Record):
+    """The OCT that came with an image."""
+
+    volume: str | None = None
+    """Its hash. None if it could not be used."""
+    scans: int = 0
+    note: str | None = None
+    """Why not. It names no file and no patient."""
+    stamp: str | None = None
+    """As in `Source`, where it came in files of its own."""
+
+
 # What readers decided
 
 
@@ -303,6 +315,7 @@ class Visit(StoredRecord):
     """Hash of the pixels."""
     shape: tuple[int, int]
     source: Source
+    oct: Oct | None = None
     presence: Presence = Presence.PRESENT
     date: datetime.date | None = None
     scale: Scale | None = None

@@ -1,11 +1,12 @@
 """What a signature rests on, and whether that still holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from fundus_viewer.arrays import Point
 from fundus_viewer.errors import UserError
 from fundus_viewer.study.frames import Basis
 from fundus_viewer.study.readings import Outline, Premises, Reading
-from fundus_viewer.study.records import Visit
+from fundus_viewer.study.records import HandAlignment, Line, Visit
 from fundus_viewer.study.series_records import SeriesRecords
 
 NAMED_VISITS = 8
@@ -33,7 +34,12 @@ def _as_signed(visit: Visit, reading: Reading) -> str:
 
 
 def premises_of(
-    records: SeriesRecords, visit: Visit, outline: Outline, basis: Basis | None, disc: str | None
+    records: SeriesRecords,
+    visit: Visit,
+    outline: Outline,
+    basis: Basis | None,
+    disc: str | None,
+    apart: tuple[int, ...] = (),
 ) -> Premises:
     """As they stand now, for a visit that is measured by `basis` and whose disc was last seen as `disc`."""
     shares_with = records.visits if basis else {visit.id: visit}  # a visit that is not aligned stands alone
@@ -64,7 +70,26 @@ def premises_of(
         divider=(divider.id, line) if divider and line else None,
         by_hand=tuple((holder.id, holder.by_hand) for holder in placed_through if holder.by_hand),
         disc=label.mask if label else disc,
+        shared=tuple(_shared(records, apart, fovea, divider)) if basis else (),
+        apart=apart,
     )
+
+
+def _shared(
+    records: SeriesRecords, apart: tuple[int, ...], fovea: Visit | None, divider: Visit | None
+) -> Iterator[tuple[int, Point | Line | None, HandAlignment | None]]:
+    """What the eye's other series hold that is later than this one's own. One that is new is taken to be linked."""
+    fovea_placed = fovea.fovea.change if fovea and fovea.fovea else 0
+    line_drawn = divider.divider.change if divider and divider.divider else 0
+    for sibling in records.siblings:
+        if sibling.series.id in apart:
+            continue
+        for holder in sibling.with_fovea[:1]:
+            if holder.fovea and holder.fovea.change > fovea_placed:
+                yield holder.id, holder.fovea.point, holder.by_hand
+        for holder in sibling.with_divider[:1]:
+            if holder.divider and holder.divider.change > line_drawn:
+                yield holder.id, holder.divider.line, holder.by_hand
 
 
 def _distinct(*visits: Visit | None) -> list[Visit]:
@@ -78,7 +103,9 @@ def holds(records: SeriesRecords, signed: Reading) -> bool:
     if seal is None or seal.premises is None:
         return False
     visit = records.visits[signed.visit]
-    return seal.premises == premises_of(records, visit, signed.outline, seal.basis, seal.premises.disc)
+    return seal.premises == premises_of(
+        records, visit, signed.outline, seal.basis, seal.premises.disc, seal.premises.apart
+    )
 
 
 def can_return(records: SeriesRecords, signed: Reading) -> bool:

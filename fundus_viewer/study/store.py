@@ -6,6 +6,7 @@ import hmac
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
 from fundus_viewer.study.database import FORMAT_VERSION, Database
 from fundus_viewer.study.derived import Derived, Entry, Purpose
-from fundus_viewer.study.files import PixelFiles
+from fundus_viewer.study.files import PixelFiles, VolumeFiles
 from fundus_viewer.study.packing import PackedMask, unpack
 from fundus_viewer.study.readings import Reading
 from fundus_viewer.study.records import DiscLabel, EyeRecord, Notes, Patient, Protocol, Series, Settings, Visit
@@ -21,6 +22,7 @@ from fundus_viewer.study.series_records import SeriesRecords
 
 DATABASE = "study.sqlite"
 IN_SERIES = "SELECT id FROM visits WHERE series = ? AND present"
+HAS_VISIT = "EXISTS (SELECT 1 FROM visits WHERE series = series.id AND present)"
 LATEST_READINGS = "SELECT max(id) FROM readings WHERE visit IN ({}) GROUP BY visit, grader"
 
 
@@ -37,6 +39,7 @@ class Study:
         self.folder = folder
         self.reader = reader or getpass.getuser()
         self.pixels = PixelFiles(folder / "pixels")
+        self.volumes = VolumeFiles(folder / "volumes")
         self.may_reopen = False
         """Whether the reader has agreed that the change under way reopens signed visits."""
         self._database = Database(folder / DATABASE)
@@ -131,9 +134,11 @@ class Study:
         return sorted(path.stem for path in (self.folder / "models").glob("*.safetensors"))
 
     def finish_erasing(self) -> None:
-        """Remove the pixel files that no visit names, and write the database anew without its free pages."""
+        """Remove the images and volumes that no visit names, and write the database anew without its free pages."""
         with self.transaction():
             self.pixels.keep_only({name for (name,) in self._database.rows("SELECT pixels FROM visits")})
+            volumes = self._database.rows("SELECT json_extract(record, '$.oct.volume') FROM visits")
+            self.volumes.keep_only({name for (name,) in volumes})
         self._database.rows("VACUUM")
         self.note(erasing=False)
 
@@ -161,11 +166,10 @@ class Study:
 
     def all_series(self, patient: int | None = None) -> list[Series]:
         """Those with a visit, in the order of their patients' IDs."""
-        has_visit = "EXISTS (SELECT 1 FROM visits WHERE series = series.id AND present)"
         if patient is not None:
-            return self._database.select(Series, f"patient = ? AND {has_visit} ORDER BY id", patient)
+            return self._database.select(Series, f"patient = ? AND {HAS_VISIT} ORDER BY id", patient)
         code = "(SELECT json_extract(record, '$.code') FROM patients WHERE id = patient)"
-        return self._database.select(Series, f"{has_visit} ORDER BY {code}, patient, id")
+        return self._database.select(Series, f"{HAS_VISIT} ORDER BY {code}, patient, id")
 
     def visit(self, number: int) -> Visit:
         return self._database.get(Visit, number)
@@ -186,7 +190,23 @@ class Study:
         """Withdrawn ones too."""
         return self._database.select(Visit, "series IN (SELECT id FROM series WHERE patient = ?) ORDER BY id", patient)
 
+    def visits_with(self, pixels: str) -> list[Visit]:
+        return self._database.select(Visit, "pixels = ? ORDER BY id", pixels)
+
+    def siblings(self, series: Series) -> list[Series]:
+        """The same eye in its other modalities. An unknown eye has none."""
+        same_eye = "patient = ? AND id != ? AND json_extract(record, '$.eye') = ?"
+        return self._database.select(
+            Series, f"{same_eye} AND {HAS_VISIT} ORDER BY id", series.patient, series.id, series.eye
+        )
+
     def records(self, number: int) -> SeriesRecords:
+        with self.snapshot():
+            own = self._own_records(number)
+            siblings = tuple(self._own_records(one.id) for one in self.siblings(own.series))
+        return replace(own, siblings=siblings) if siblings else own
+
+    def _own_records(self, number: int) -> SeriesRecords:
         database = self._database
         with self.snapshot():
             series = self.series(number)
@@ -263,14 +283,15 @@ class Study:
     # What is derived
 
     def derived(self, records: SeriesRecords, to_compute: bool) -> Derived:
-        """A series' stored results. Planes of probabilities are large, and are loaded only to compute with."""
+        """Of a series and its siblings. Planes of probabilities are large, and are loaded only to compute with."""
         sql = f"SELECT visit, key, kind, record, mask, {'planes' if to_compute else 'NULL'} FROM derived"
         derived = Derived(may_compute=to_compute, revisions={records.patient.id: records.revision})
-        rows = self._database.rows(f"{sql} WHERE visit IN ({IN_SERIES})", records.series.id)
-        for visit, key, kind, record, blob, planes in rows:
-            if visit in records.visits:
-                mask = None if blob is None else PackedMask(blob, records.visits[visit].shape[1])
-                derived.entries[visit, key] = Entry(kind, record, mask, planes)
+        for one in (records, *records.siblings):
+            rows = self._database.rows(f"{sql} WHERE visit IN ({IN_SERIES})", one.series.id)
+            for visit, key, kind, record, blob, planes in rows:
+                if visit in one.visits:
+                    mask = None if blob is None else PackedMask(blob, one.visits[visit].shape[1])
+                    derived.entries[visit, key] = Entry(kind, record, mask, planes)
         return derived
 
     def derived_for(self, purpose: Purpose) -> Derived:

@@ -28,6 +28,7 @@ class ScaleSource(StrEnum):
 
 class FoveaSource(StrEnum):
     READER = "reader"
+    OCT = "oct"
     ESTIMATED = "estimated"
 
 

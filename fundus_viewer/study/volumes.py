@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fundus_viewer.arrays import Array
+from fundus_viewer.errors import UserError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,8 +64,13 @@ class Volume:
     def unpacked(content: bytes) -> "Volume":
         import tifffile
 
-        with tifffile.TiffFile(io.BytesIO(content)) as file:
-            (stated,) = file.shaped_metadata or ()
-            scans = file.asarray()
+        try:
+            with tifffile.TiffFile(io.BytesIO(content)) as file:
+                (stated,) = file.shaped_metadata or ()
+                scans = file.asarray()
+        except Exception:  # a damaged file makes the parser raise anything
+            raise UserError("An OCT volume of the study is damaged; restore it from a backup.") from None
         scans.flags.writeable = False
-        return Volume(scans, np.array(stated["lines"]), stated["um_per_row"], stated["um_per_px"], stated["field_known"])
+        return Volume(
+            scans, np.array(stated["lines"]), stated["um_per_row"], stated["um_per_px"], stated["field_known"]
+        )

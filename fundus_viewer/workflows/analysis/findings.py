@@ -1,4 +1,4 @@
-"""What is found by looking at the images: field, quality, disc, alignments and a method's probabilities.
+"""What is found by looking at the images: field, quality, disc, alignments, the OCT and a method's probabilities.
 
 These are the slow steps. Each is looked up by its inputs first, and an image is read only if one is missing.
 """
@@ -19,24 +19,36 @@ from fundus_viewer.imaging.copies import thumbprint
 from fundus_viewer.imaging.disc import fit_circle
 from fundus_viewer.imaging.field import Field
 from fundus_viewer.imaging.illumination import even_out
+from fundus_viewer.imaging.modalities import align_modalities
 from fundus_viewer.imaging.regions import bounds, no_lesion_zone
 from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.imaging.scan_pattern import raster_to_fundus
 from fundus_viewer.imaging.vessels import VesselMap, map_vessels
-from fundus_viewer.measures.series import Disc
+from fundus_viewer.measures.series import Disc, OctView
 from fundus_viewer.methods.inspection import Inspection
 from fundus_viewer.methods.registry import find_inspector
 from fundus_viewer.progress import Progress, each, part, silent
 from fundus_viewer.study.derived import Computed, Derived, NotComputed, Stored
 from fundus_viewer.study.frames import Frame
 from fundus_viewer.study.packing import PackedMask, digest_of
-from fundus_viewer.study.records import Alignment, Circle, Record, as_affine
+from fundus_viewer.study.records import Alignment, Circle, Record, as_affine, as_matrix
 from fundus_viewer.study.series_records import SeriesRecords
+from fundus_viewer.study.volumes import Volume
 from fundus_viewer.workflows.analysis.runs import ReadyRun
 
 
 class Images(Protocol):
     def read(self, name: str) -> Pixels:
         """The pixels with this hash."""
+
+
+class Volumes(Protocol):
+    def content(self, name: str) -> bytes:
+        """The packed volume with this hash."""
+
+
+class ModalityLink(Alignment):
+    """Its score is the agreement of the two images' edges."""
 
 
 class Survey(Record):
@@ -74,6 +86,29 @@ def disc_masks(planes: Array, field: Field) -> Mask:
     return masks
 
 
+def oct_inputs(records: SeriesRecords) -> dict[int, tuple[str, str]]:
+    """By visit, the hashes of its volume and of its pixels."""
+    return {one.id: (one.oct.volume, one.pixels) for one in records.visits.values() if one.oct and one.oct.volume}
+
+
+def _oct_view(volume: Volume, scan: Scan) -> Computed[OctView]:
+    from fundus_viewer.imaging.en_face import view_en_face  # scipy is slow to import
+
+    found = view_en_face(volume, scan.pixels)
+    if found is None:
+        return Computed(OctView(placement=None))
+    to_fundus = (
+        found.placement @ raster_to_fundus(volume.lines, found.slab.shape[1]) if found.slab is not None else None
+    )
+    view = OctView(
+        placement=as_matrix(found.placement),
+        confirmed=found.confirmed,
+        slab_to_fundus=None if to_fundus is None else as_matrix(to_fundus),
+        pit=found.pit,
+    )
+    return Computed(view, planes=found.slab)
+
+
 class Findings:
     """Of one series, by visit. Without `images`, what needs them raises `NotComputed`."""
 
@@ -84,11 +119,13 @@ class Findings:
         disc_run: ReadyRun,
         images: Images | None,
         progress: Progress = silent,
+        volumes: Volumes | None = None,
     ) -> None:
         self.records = records
         self.derived = derived
         self._disc_run = disc_run
         self._images = images
+        self._volumes = volumes
         self.progress = progress
         self._scans: dict[int, Scan] = {}
         self._fields: dict[int, Field] = {}
@@ -119,7 +156,7 @@ class Findings:
             self._zones[visit] = no_lesion_zone(self.discs[visit].masks.unpacked())
         return self._zones[visit]
 
-    def _vessel_map(self, visit: int) -> VesselMap:
+    def vessel_map(self, visit: int) -> VesselMap:
         if visit not in self._vessels:
             scan = self.scan(visit)
             self._vessels[visit] = map_vessels(scan.pixels, scan.field)
@@ -138,7 +175,7 @@ class Findings:
             found = Survey(
                 centre=scan.field.centre,
                 width_px=max(scan.field.shape),
-                sharpness=self._vessel_map(visit).sharpness,
+                sharpness=self.vessel_map(visit).sharpness,
                 thumbprint=thumbprint(scan.pixels, scan.field),
             )
             return Computed(found, PackedMask.of(scan.field.mask))
@@ -168,13 +205,38 @@ class Findings:
         visits = self.records.visits
 
         def align_one(visit: int) -> Computed[Alignment]:
-            return Computed(align(self._vessel_map(pairs[visit]), self._vessel_map(visit)))
+            return Computed(align(self.vessel_map(pairs[visit]), self.vessel_map(visit)))
 
         def align_all(missing: list[int]) -> Iterable[Computed[Alignment]]:
             return in_threads(align_one, self.reporting(missing, 0.2, 0.4, "Aligning visits"))
 
         inputs = {visit: (visits[other].pixels, visits[visit].pixels) for visit, other in pairs.items()}
         return {visit: stored.value for visit, stored in self.derived.each(Alignment, inputs, align_all).items()}
+
+    def link(self, visit: int, others: "Findings", other: int) -> Alignment:
+        """The transform from a visit to one of another modality."""
+
+        def align_them(_: list[int]) -> list[Computed[ModalityLink]]:
+            found = align_modalities(self.vessel_map(visit), others.vessel_map(other))
+            return [Computed(ModalityLink(matrix=found.matrix, score=found.score))]
+
+        inputs = self.records.visits[visit].pixels, others.records.visits[other].pixels
+        return self.derived.each(ModalityLink, {visit: inputs}, align_them)[visit].value
+
+    @cached_property
+    def oct_views(self) -> dict[int, Stored[OctView]]:
+        """Of the visits that have a volume."""
+        inputs = oct_inputs(self.records)
+
+        def view(visit: int) -> Computed[OctView]:
+            if self._volumes is None:
+                raise NotComputed
+            return _oct_view(Volume.unpacked(self._volumes.content(inputs[visit][0])), self.scan(visit))
+
+        def view_all(visits: list[int]) -> Iterable[Computed[OctView]]:
+            return in_threads(view, self.reporting(visits, 0.4, 0.4, "Reading the OCT"))
+
+        return self.derived.each(OctView, inputs, view_all)
 
     @cached_property
     def discs(self) -> dict[int, Disc]:

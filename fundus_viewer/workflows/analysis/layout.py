@@ -1,22 +1,19 @@
 """Lay a series out: its reference, its scale, its fovea, each visit's frame, and the doubts about each image."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from statistics import median_high
 
 import numpy as np
 
-from fundus_viewer.arrays import Affine
 from fundus_viewer.imaging.alignment import WELL_ALIGNED
 from fundus_viewer.imaging.copies import originals
-from fundus_viewer.imaging.fovea import pool_fovea
 from fundus_viewer.measures.scale_check import ScaledVisit, check_scales, conflicts_with
 from fundus_viewer.study.flags import WITHHOLDING, Flag, raised
-from fundus_viewer.study.frames import Basis, Fovea, Frame, magnification, move
-from fundus_viewer.study.records import IDENTITY, Alignment, Line, Matrix, Scale, Visit, as_affine
-from fundus_viewer.study.series_records import SeriesRecords
-from fundus_viewer.study.terms import FoveaSource
+from fundus_viewer.study.frames import Basis, Frame, magnification
+from fundus_viewer.study.records import IDENTITY, Alignment, Matrix, Visit, as_affine
 from fundus_viewer.workflows.analysis.findings import Findings
+from fundus_viewer.workflows.analysis.landmarks import InFrame, Landmarks, alone, find_landmarks
 from fundus_viewer.workflows.analysis.linking import Links, link, link_best
 
 BLURRED = 0.55
@@ -58,6 +55,14 @@ class Layout:
     def frames(self) -> dict[int, Frame]:
         return {visit: placement.frame for visit, placement in self.placements.items()}
 
+    def in_frame(self, findings: Findings) -> InFrame:
+        """Its aligned visits, with the reference as the frame."""
+        matrices = {visit: frame.matrix for visit, frame in self.frames.items() if frame.matrix}
+        doubted = [visit for visit, one in self.placements.items() if {Flag.WRONG_KIND, Flag.POOR_IMAGE} & {*one.flags}]
+        return InFrame(
+            findings, {visit: np.linalg.inv(as_affine(matrix)) for visit, matrix in matrices.items()}, doubted
+        )
+
 
 def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
     """The reference is the earliest visit that passes the checks. `barred` visits have failed a later one."""
@@ -77,9 +82,7 @@ def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
     if not fixed and links.reference in conflicts and links.reference not in barred and has_heir:
         return lay_out(findings, {*barred, *conflicts})
 
-    estimate = (sealed and sealed.estimate) or _estimate(findings, links.aligned, doubts)
-    basis = Basis(reference=links.reference, scale=scale, scale_from=stated_by, estimate=estimate)
-    frames = _frames(findings, links, basis)
+    basis = Basis(reference=links.reference, scale=scale, scale_from=stated_by, estimate=None)
     order = list(records.visits)
     pictures = originals([findings.surveys[visit].thumbprint for visit in order])
     placements = {}
@@ -94,18 +97,16 @@ def lay_out(findings: Findings, barred: Collection[int] = ()) -> Layout:
             Flag.TWO_EYES: aligned and links.contested,
             Flag.SCALE_CONFLICT: visit.id in in_conflict,
         }
-        fovea = frames[visit.id].fovea
-        off_centre = float(np.hypot(*np.subtract(fovea.point, survey.centre))) if fovea else 0.0
         placements[visit.id] = Placement(
             alignment=alignment,
-            frame=frames[visit.id],
+            frame=Frame(matrix=alignment.matrix, scale=scale if aligned else visit.scale),
             flags=raised(flags) + doubts[visit.id],
             picture=order[picture],
             width_px=survey.width_px,
             quality=findings.inspections[visit.id].quality,
-            shows_macula=off_centre < OFF_MACULA * survey.width_px,
         )
-    return Layout(basis, placements, fixed=fixed is not None)
+    layout = Layout(basis, placements, fixed=fixed is not None)
+    return with_landmarks(findings, layout, find_landmarks(layout.in_frame(findings)))
 
 
 def _blurred(findings: Findings, aligned: Mapping[int, Matrix]) -> set[int]:
@@ -159,60 +160,17 @@ def _scaled(findings: Findings, links: Links) -> list[ScaledVisit]:
     return [ScaledVisit(visits[visit], matrix, findings.surveys[visit].width_px) for visit, matrix in aligned]
 
 
-def _estimate(
-    findings: Findings, aligned: Mapping[int, Matrix], doubts: Mapping[int, tuple[Flag, ...]]
-) -> Fovea | None:
-    """The fovea that the images show, in the frame that the matrices start from. Doubted ones are a last resort."""
-    estimates = {}
-    for visit, matrix in aligned.items():
-        seen = findings.inspections[visit]
-        if seen.fovea and seen.fovea_error_px and not seen.wrong_kind:
-            back = np.linalg.inv(as_affine(matrix))
-            estimates[visit] = move(back, seen.fovea), seen.fovea_error_px / magnification(matrix)
-    if not estimates:
-        return None
-    sound = [estimate for visit, estimate in estimates.items() if not doubts[visit]]
-    point, error_px = pool_fovea(sound or list(estimates.values()))
-    return Fovea(point=point, error_px=error_px, source=FoveaSource.ESTIMATED)
-
-
-def _frames(findings: Findings, links: Links, basis: Basis) -> dict[int, Frame]:
-    """A visit that is not aligned has only its own scale, and what was placed on it or is seen in it."""
-    records = findings.records
-    aligned = links.aligned
-    fovea, divider = _landmarks(records, aligned)
-    frames = {}
-    for visit in records.visits.values():
-        if visit.id in aligned:
-            frames[visit.id] = _frame(aligned[visit.id], basis.scale, fovea or basis.estimate, divider)
-        else:
-            alone = {visit.id: IDENTITY}
-            own_fovea, own_divider = _landmarks(records, alone)
-            seen = _estimate(findings, alone, {visit.id: ()})
-            frames[visit.id] = Frame(scale=visit.scale, fovea=own_fovea or seen, divider=own_divider)
-    return frames
-
-
-def _landmarks(records: SeriesRecords, aligned: Mapping[int, Matrix]) -> tuple[Fovea | None, Line | None]:
-    """The latest that a reader placed on one of these visits, in the frame that the matrices start from."""
-
-    def latest(holders: Sequence[Visit]) -> tuple[Visit | None, Affine]:
-        holder = next((visit for visit in holders if visit.id in aligned), None)
-        return holder, np.linalg.inv(as_affine(aligned[holder.id] if holder else IDENTITY))
-
-    holder, back = latest(records.with_fovea)
-    fovea = Fovea(point=move(back, holder.fovea.point), source=FoveaSource.READER) if holder and holder.fovea else None
-    holder, back = latest(records.with_divider)
-    return fovea, _moved(back, holder.divider.line if holder and holder.divider else None)
-
-
-def _moved(transform: Affine, line: Line | None) -> Line | None:
-    return None if line is None else (move(transform, line[0]), move(transform, line[1]))
-
-
-def _frame(matrix: Matrix, scale: Scale | None, fovea: Fovea | None, divider: Line | None) -> Frame:
-    transform = as_affine(matrix)
-    if fovea:
-        error_px = fovea.error_px and fovea.error_px * magnification(matrix)
-        fovea = Fovea(point=move(transform, fovea.point), source=fovea.source, error_px=error_px)
-    return Frame(matrix=matrix, scale=scale, fovea=fovea, divider=_moved(transform, divider))
+def with_landmarks(findings: Findings, layout: Layout, landmarks: Landmarks) -> Layout:
+    """They are in the reference's pixels. A visit that is not aligned has only its own."""
+    placements = {}
+    for visit, placement in layout.placements.items():
+        matrix = placement.frame.matrix
+        own = landmarks.moved(as_affine(matrix)) if matrix else alone(findings, visit)
+        survey = findings.surveys[visit]
+        off_centre = float(np.hypot(*np.subtract(own.fovea.point, survey.centre))) if own.fovea else 0.0
+        placements[visit] = replace(
+            placement,
+            frame=Frame(matrix=matrix, scale=placement.frame.scale, fovea=own.fovea, divider=own.divider),
+            shows_macula=off_centre < OFF_MACULA * survey.width_px,
+        )
+    return Layout(layout.basis.replace(estimate=landmarks.estimate), placements, layout.fixed)

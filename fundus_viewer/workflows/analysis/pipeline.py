@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fundus_viewer.execution.threads import in_threads
-from fundus_viewer.measures.series import AnswerKey, Disc
-from fundus_viewer.progress import Progress, silent
+from fundus_viewer.measures.series import AnswerKey, Disc, Link, OctResult
+from fundus_viewer.progress import Progress, part, silent
 from fundus_viewer.study.derived import Computed, Derived, NotComputed, Stored
 from fundus_viewer.study.history import Version
 from fundus_viewer.study.series_records import SeriesRecords
-from fundus_viewer.workflows.analysis.findings import Answer, Findings, Images
+from fundus_viewer.workflows.analysis.eye import LinkedEye, Member
+from fundus_viewer.workflows.analysis.findings import Answer, Findings, Images, Volumes
 from fundus_viewer.workflows.analysis.layout import Layout, lay_out
 from fundus_viewer.workflows.analysis.ordering import OwnSize, check_order
 from fundus_viewer.workflows.analysis.outlines import Rules, own_size
@@ -27,6 +28,9 @@ class Task:
     disc_run: ReadyRun
     derived: Derived
     images: Images | None = None
+    volumes: Volumes | None = None
+    siblings: tuple[tuple[SeriesRecords, ReadyRun], ...] = ()
+    """The eye's other series, each with its own run."""
 
     @property
     def rules(self) -> Rules:
@@ -38,8 +42,10 @@ class Task:
 class Analysis:
     """By visit. It is filled in this order, and stops at the first step that is not stored and may not be computed."""
 
+    octs: dict[int, OctResult] = field(default_factory=dict)
     discs: dict[int, Disc] = field(default_factory=dict)
     layout: Layout | None = None
+    links: tuple[Link, ...] = ()
     answers: dict[int, AnswerKey] = field(default_factory=dict)
     sizes: dict[int, OwnSize] = field(default_factory=dict)
     proposals: dict[int, Version] = field(default_factory=dict)
@@ -48,16 +54,30 @@ class Analysis:
 
 
 def analyse(task: Task, progress: Progress = silent) -> Analysis:
+    """The series of one eye rest on each other, so where it may compute it completes them all."""
     analysis = Analysis()
     with suppress(NotComputed):
-        _fill(analysis, task, Findings(task.records, task.derived, task.disc_run, task.images, progress))
+        _fill(analysis, task, progress)
     return analysis
 
 
-def _fill(analysis: Analysis, task: Task, findings: Findings) -> None:
+def _fill(analysis: Analysis, task: Task, progress: Progress) -> None:
+    tasks = [task, *(replace(task, records=records, run=run, siblings=()) for records, run in task.siblings)]
+    shares = [part(progress, n / len(tasks), (n + 1) / len(tasks)) for n in range(len(tasks))]
+    analyses = [analysis, *(Analysis() for _ in task.siblings)]
+    members = [_by_itself(*each) for each in zip(analyses, tasks, shares, strict=True)]
+    eye = LinkedEye(members)
+    wanted = len(tasks) if task.derived.may_compute else 1
+    for one, own_task, member in list(zip(analyses, tasks, members, strict=True))[:wanted]:
+        _within_eye(one, own_task, member, eye, shares[-1])
+
+
+def _by_itself(analysis: Analysis, task: Task, progress: Progress) -> Member:
+    findings = Findings(task.records, task.derived, task.disc_run, task.images, progress, task.volumes)
     layout = lay_out(findings)
-    if layout.fixed:
+    if layout.fixed and not task.siblings:
         analysis.layout = layout
+    analysis.octs = {visit: OctResult(stored.key, stored.value) for visit, stored in findings.oct_views.items()}
     analysis.discs = findings.discs
     answers = findings.answers(task.run, layout.frames)
     sizes = _own_sizes(findings, answers, task.rules)
@@ -68,11 +88,21 @@ def _fill(analysis: Analysis, task: Task, findings: Findings) -> None:
         layout = lay_out(findings, barred=order.flags)
         answers = findings.answers(task.run, layout.frames)
         sizes = _own_sizes(findings, answers, task.rules)
-    analysis.layout = layout
-    analysis.answers = {visit: AnswerKey(answer.key, task.run.run) for visit, answer in answers.items()}
-    analysis.sizes = sizes
+    return Member(findings, layout, answers, sizes)
 
-    proposer = Proposer(findings, layout, answers, _joinable(task.records, layout, sizes), task.run.run, task.rules)
+
+def _within_eye(analysis: Analysis, task: Task, member: Member, eye: LinkedEye, progress: Progress) -> None:
+    layout = eye.layout(member)
+    analysis.layout = layout
+    analysis.links = eye.links(member)
+    analysis.answers = {visit: AnswerKey(answer.key, task.run.run) for visit, answer in member.answers.items()}
+    analysis.sizes = member.sizes
+
+    member.findings.progress = progress
+    joinable = _joinable(task.records, layout, member.sizes)
+    proposer = Proposer(
+        member.findings, layout, member.answers, joinable, task.run.run, task.rules, eye.infrared(member)
+    )
     proposals = proposer.proposals()
     for visit, proposal in proposals.items():
         assert proposal.mask is not None

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fundus_viewer.arrays import Affine, Mask
+from fundus_viewer.arrays import Affine, Array, Mask, Point
 from fundus_viewer.execution.threads import in_threads
-from fundus_viewer.imaging.basics import sample_mask
+from fundus_viewer.imaging.basics import sample, sample_mask, unit_range
 from fundus_viewer.imaging.crescents import CrescentView, steadied_crescents
+from fundus_viewer.imaging.second_opinion import with_infrared
 from fundus_viewer.imaging.steadying import VisitView, steady
 from fundus_viewer.progress import part
 from fundus_viewer.study.derived import Computed, Stored
+from fundus_viewer.study.frames import move
 from fundus_viewer.study.packing import PackedMask, array_digest, digest_of
 from fundus_viewer.study.readings import Outline
-from fundus_viewer.study.records import IDENTITY, Record, Run, as_affine
+from fundus_viewer.study.records import IDENTITY, Matrix, Record, Run, as_affine
 from fundus_viewer.workflows.analysis.findings import Answer, Findings
 from fundus_viewer.workflows.analysis.layout import Layout
+from fundus_viewer.workflows.analysis.ordering import USUAL_FIELD_MM
 from fundus_viewer.workflows.analysis.outlines import AnsweredVisit, Proposed, Rules, outline_each, view_of
 
 
@@ -39,6 +43,16 @@ class Crescent(Record):
     pixels: int
 
 
+class Infrared(NamedTuple):
+    """The infrared image of an autofluorescence visit's day."""
+
+    findings: Findings
+    visit: int
+    answer: Stored[Answer]
+    matrix: Matrix
+    """From the autofluorescence image."""
+
+
 @dataclass(frozen=True)
 class Proposer:
     findings: Findings
@@ -48,6 +62,7 @@ class Proposer:
     """The visits that have passed the checks without each other's help, in order."""
     run: Run
     rules: Rules
+    infrared: Mapping[int, Infrared]
 
     def _transform(self, visit: int) -> Affine:
         return as_affine(self.layout.placements[visit].frame.matrix or IDENTITY)
@@ -94,9 +109,12 @@ class Proposer:
         donors = self._disc_donors()
         rules = self.rules
 
+        helped = self._helped()
+
         def answered(visit: int) -> AnsweredVisit:
+            planes = (steadied.get(visit) or self.answers[visit]).unpacked()
             return AnsweredVisit(
-                planes=(steadied.get(visit) or self.answers[visit]).unpacked(),
+                planes=self._with_infrared(visit, planes, helped[visit]) if visit in helped else planes,
                 field=self.findings.field(visit),
                 disc=self._zone(visit, donors.get(visit)),
                 um_per_px=frames[visit].um_per_px,
@@ -118,9 +136,39 @@ class Proposer:
             return self.answers[visit].key, changed, self.findings.discs[visit].key, borrowed, um_per_px, by_rule
 
         inputs = {visit: own_inputs(visit) for visit in frames}
+        for visit, fovea in helped.items():
+            twin = self.infrared[visit]
+            inputs[visit] = inputs[visit], twin.answer.key, twin.matrix, fovea
         if rules.join_previous:
             inputs |= self._together(self.joinable, inputs)
         return self.findings.derived.each(Proposal, inputs, compute)
+
+    def _helped(self) -> dict[int, Point]:
+        """The visits whose doubts about the fovea an infrared image may settle, with their fovea to the pixel."""
+        frames = self.layout.frames
+        return {
+            visit: (round(fovea.point[0]), round(fovea.point[1]))
+            for visit in self.infrared
+            if self.rules.protocol.whole_series and self.answers[visit].value.planes == 1
+            if (fovea := frames[visit].fovea)
+        }
+
+    def _with_infrared(self, visit: int, planes: Array, fovea: Point) -> Array:
+        twin = self.infrared[visit]
+        field = self.findings.field(visit)
+        shape = planes.shape[1:]
+        to_file = field.to_file(shape)
+        its_field = twin.findings.field(twin.visit)
+        its_view = unit_range(twin.answer.unpacked()[0])
+        its_view[~its_field.inside(its_view.shape)] = 0.5
+        to_its_view = np.linalg.solve(its_field.to_file(its_view.shape), as_affine(twin.matrix) @ to_file)
+        um_per_px = self.layout.placements[visit].frame.um_per_px or 1000 * USUAL_FIELD_MM / max(field.shape)
+        mm_per_px = um_per_px * to_file[0, 0] / 1000
+        x, y = move(np.linalg.inv(to_file), fovea)
+        rows, columns = np.indices(shape)
+        fovea_mm = mm_per_px * np.hypot(columns - x, rows - y)
+        settled = with_infrared(unit_range(planes[0]), sample(its_view, to_its_view, shape, 0.5), fovea_mm, mm_per_px)
+        return np.asarray(np.rint(255 * settled[None]), np.uint8)
 
     def _disc_donors(self) -> dict[int, int]:
         """Where the method has missed the disc, it is taken from the first visit in which it was found."""

@@ -8,13 +8,14 @@ from fundus_viewer.arrays import Pixels
 from fundus_viewer.errors import UserError, explain
 from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.scan import Scan
+from fundus_viewer.measures.series import OctView
 from fundus_viewer.progress import Progress, each, part, silent
-from fundus_viewer.study.derived import Derived, Purpose
+from fundus_viewer.study.derived import Derived, Purpose, key_of
 from fundus_viewer.study.records import Run
 from fundus_viewer.study.series_records import SeriesRecords
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.analysis import runs
-from fundus_viewer.workflows.analysis.findings import Findings
+from fundus_viewer.workflows.analysis.findings import Findings, oct_inputs
 from fundus_viewer.workflows.analysis.layout import lay_out
 from fundus_viewer.workflows.analysis.pipeline import Task, analyse
 
@@ -27,10 +28,26 @@ class ImagesInMemory:
         return self.by_hash[name]
 
 
+@dataclass(frozen=True, repr=False)
+class VolumesInMemory:
+    by_hash: dict[str, bytes]
+
+    def content(self, name: str) -> bytes:
+        return self.by_hash[name]
+
+
 def task_for(study: Study, records: SeriesRecords, to_compute: bool, look: Run | None = None) -> Task:
     """It has no images. `look` is another run than the series' own."""
     run = runs.ready(study, look) if look else runs.run_for(study, records.series)
-    return Task(records, run, runs.disc_run_for(study), study.derived(records, to_compute))
+    siblings = []
+    for sibling in records.siblings:
+        with suppress(UserError):  # a series whose method is gone holds up no other
+            siblings.append((sibling, runs.run_for(study, sibling.series)))
+    return Task(records, run, runs.disc_run_for(study), study.derived(records, to_compute), siblings=tuple(siblings))
+
+
+def _on_disk(task: Task, study: Study) -> Task:
+    return replace(task, images=study.pixels, volumes=study.volumes)
 
 
 def is_up_to_date(study: Study, series: int) -> bool:
@@ -48,9 +65,20 @@ def gather(study: Study, series: int, to_send: bool = False) -> Task:
     with study.snapshot():
         task = task_for(study, study.records(series), to_compute=True)
     if not to_send:
-        return replace(task, images=study.pixels)
-    names = [visit.pixels for visit in task.records.visits.values()]
-    return replace(task, images=ImagesInMemory(dict(zip(names, in_threads(study.pixels.read, names), strict=True))))
+        return _on_disk(task, study)
+    eye = task.records, *task.records.siblings
+    names = [visit.pixels for records in eye for visit in records.visits.values()]
+    unseen = [
+        inputs[0]
+        for records in eye
+        for visit, inputs in oct_inputs(records).items()
+        if (visit, key_of(OctView, inputs)) not in task.derived.entries
+    ]
+    return replace(
+        task,
+        images=ImagesInMemory(dict(zip(names, in_threads(study.pixels.read, names), strict=True))),
+        volumes=VolumesInMemory({name: study.volumes.content(name) for name in unseen}),
+    )
 
 
 def compute(task: Task, progress: Progress = silent) -> Derived:
@@ -72,7 +100,7 @@ def renew(
         if not records.visits:
             return True
         task = task_for(study, records, to_compute=True, look=look)
-    complete = analyse(task if quickly else replace(task, images=study.pixels), progress).complete
+    complete = analyse(task if quickly else _on_disk(task, study), progress).complete
     if complete and look:
         _keep_look(study, records, task.derived)
     elif complete:
@@ -106,7 +134,7 @@ def prepared_scans(study: Study, series: int) -> dict[int, Scan]:
     with study.snapshot():
         records = study.records(series)
         derived = study.derived(records, to_compute=True)
-    findings = Findings(records, derived, runs.disc_run_for(study), study.pixels)
+    findings = Findings(records, derived, runs.disc_run_for(study), study.pixels, volumes=study.volumes)
     scans = findings.prepared_scans(lay_out(findings).frames, light=True)
     if derived.new:
         _keep_look(study, records, derived)

@@ -44,7 +44,8 @@ class SeriesState:
         layout = self.analysis.layout
         versions = [(version.outline, version.reading) for version in self.versions.values()]
         discs = [disc.key for disc in self.analysis.discs.values()]
-        derived = layout, discs, self.analysis.answers, self.analysis.sizes, self.analysis.crescents_px
+        found = self.analysis
+        derived = layout, discs, found.answers, found.sizes, found.crescents_px, found.octs, found.links
         return digest_of(records.series, records.patient, records.treatment, records.visits, versions, derived)
 
 
@@ -127,6 +128,7 @@ def measure(state: SeriesState) -> SeriesResult:
         courses=courses,
         periods=periods,
         last_change=last_change(observations, growth),
+        links=state.analysis.links,
     )
 
 
@@ -184,7 +186,7 @@ def _visit_result(state: SeriesState, visit: Visit, order_flag: Flag | None) -> 
         result = replace(
             result, alignment=placement.alignment, frame=frame, lesion=lesion, peripapillary_mm2=peripapillary
         )
-    return replace(result, flags=_flags(state, result, doubts))
+    return replace(result, flags=_flags(state, result, doubts), oct=analysis.octs.get(visit.id))
 
 
 def _flags(state: SeriesState, result: VisitResult, doubts: tuple[Flag, ...]) -> tuple[Flag, ...]:

@@ -22,6 +22,7 @@ from fundus_viewer.workflows.export.output_folder import Output, Rows, distinct,
 from fundus_viewer.workflows.export.pseudonyms import file_code, pseudonymised
 from fundus_viewer.workflows.export.report import report_name, report_of
 from fundus_viewer.workflows.review.corrections import plain_scan, with_findings
+from fundus_viewer.workflows.review.oct import slab_of
 
 REVIEW = "review.csv"
 TABLES = {**tables.COLUMNS, REVIEW: ("patient", "eye", "modality", "visits_flagged", "flags")}
@@ -119,6 +120,7 @@ class Export:
             result = pseudonymised(self._study, result)
         files: dict[str, bytes] = {}
         rows: Rows = {"measurements.csv": [], "problems.csv": [], "alignment.csv": list(tables.alignment_rows(result))}
+        rows["links.csv"] = list(tables.link_rows(result))
         for one in result.visits:
             if one.lesion is None:
                 rows["problems.csv"].append({"file": one.visit.file, "problem": NO_OUTLINE})
@@ -130,6 +132,9 @@ class Export:
                 classes = f"classes/{self._masks[one.visit.id]}"
                 files[classes] = picture
             row = tables.measurement_row(result, one, mask, classes)
+            if (slab := slab_of(self._study, one)) is not None:
+                row["en_face"] = en_face = f"en_face/{self._masks[one.visit.id]}"
+                files[en_face] = as_png(slab)
             rows["measurements.csv"].append(row | {"signed": None} if self._pseudonymise else row)
         if rows["measurements.csv"]:
             ahead = outlook(result)

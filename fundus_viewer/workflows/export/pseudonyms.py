@@ -25,16 +25,19 @@ def pseudonymised(study: Study, result: SeriesResult) -> SeriesResult:
         seal = reading.seal and reading.seal.replace(reader=study.code_for("reader", reading.seal.reader))
         return reading.replace(reader=study.code_for("reader", reading.reader), seal=seal)
 
+    def masked(visit: Visit) -> Visit:
+        source = Source(file=file_code(study, patient, visit))
+        return visit.replace(source=source, date=visit.date and visit.date - shift, comment="")
+
     def visit_of(one: VisitResult) -> VisitResult:
-        source = Source(file=file_code(study, patient, one.visit))
-        visit = one.visit.replace(source=source, date=one.visit.date and one.visit.date - shift, comment="")
         version = one.version._replace(reading=reading_of(one.reading)) if one.version and one.reading else one.version
-        return replace(one, visit=visit, version=version)
+        return replace(one, visit=masked(one.visit), version=version)
 
     return replace(
         result,
         patient=patient.replace(code=patient.pseudonym, issuer=None, name=None, birth_date=None, letters=()),
         visits=tuple(map(visit_of, result.visits)),
+        links=tuple(link._replace(reference=masked(link.reference)) for link in result.links),
         treatment=None,
         courses=tuple(_moved_course(course, shift) for course in result.courses),
         periods=tuple(_moved_period(period, shift) for period in result.periods),

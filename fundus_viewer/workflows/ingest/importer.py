@@ -20,10 +20,11 @@ from fundus_viewer.study.filing import Place
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.patients import PatientIndex
 from fundus_viewer.study.readings import HINTS_READER
-from fundus_viewer.study.records import FACTS, Fact, Facts, Source, Visit
+from fundus_viewer.study.records import FACTS, Fact, Facts, Oct, Source, Visit
 from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import Study, is_study
 from fundus_viewer.study.terms import Presence
+from fundus_viewer.workflows.ingest import volumes
 from fundus_viewer.workflows.ingest.recognising import recall, recognise
 from fundus_viewer.workflows.ingest.treatments import Injected, import_treatments
 
@@ -96,7 +97,21 @@ def import_input(
     progress: Progress = silent,
 ) -> Imported:
     """`hashes` has the pixels that each file was confirmed with, since a device may have written over it since."""
-    outcomes = _read(study, source, typed, confirmed, hashes or {}, progress)
+    outcomes, octs = _read(study, source, typed, confirmed, hashes or {}, progress)
+    imported = _file(study, source, outcomes, octs, confirmed, mirror)
+    if mirror and not (imported.added or imported.known):
+        return imported
+    return replace(imported, skipped=volumes.import_dicom_scans(study, source, imported.skipped))
+
+
+def _file(
+    study: Study,
+    source: Input,
+    outcomes: Sequence[Found | Problem | Skipped],
+    octs: dict[str, Oct],
+    confirmed: Mapping[str, Facts] | None,
+    mirror: bool,
+) -> Imported:
     images = [one for one in outcomes if isinstance(one, Found)]
     outcome = Imported(
         problems=[one for one in outcomes if isinstance(one, Problem)],
@@ -115,6 +130,11 @@ def import_input(
         updates = [_update_of(study, known[image.file], image, mirror) for image in images if image.file in known]
         outcome.problems += _follow_sources(study, updates)
         added = _add(study, new, confirmed)
+        visits = known | {image.file: visit for image, visit in zip(new, added, strict=True)}
+        for image in new:
+            if image.file not in octs and (oct := volumes.of_recalled(study, image)):
+                octs[image.file] = oct
+        volumes.attach(study, {visits[file].id: oct for file, oct in octs.items() if file in visits})
         _remember(study, images, taken={*known, *(image.file for image in new)})
         outcome = outcome.with_injections(import_treatments(study, source, mirror))
     return replace(outcome, visits=[visit.id for visit in added], known=len(known))
@@ -131,8 +151,9 @@ def _read(
     confirmed: Mapping[str, Facts] | None,
     hashes: Mapping[str, str],
     progress: Progress,
-) -> list[Found | Problem | Skipped]:
-    """The images' pixels are on the study's disk before any record names them."""
+) -> tuple[list[Found | Problem | Skipped], dict[str, Oct]]:
+    """The outcomes, and each file's OCT. Pixels and volumes are on the study's disk before any record names them."""
+    octs = {}
 
     def stored(image: Found | Problem | Skipped) -> Found | Problem | Skipped:
         if isinstance(image, Found) and hashes.get(image.file, image.hash) != image.hash:
@@ -141,9 +162,12 @@ def _read(
             return image
         if _facts(image, confirmed).modality and (confirmed is None or image.file in confirmed):
             study.pixels.add(image.pixels, image.hash)
-        return replace(image, pixels=None)
+        if image.volume and study.pixels.path(image.hash).exists():
+            octs[image.file] = volumes.keep(study, image.volume)
+        return replace(image, pixels=None, volume=None)
 
-    return list(in_threads(stored, read_input(source, typed, partial(recall, study), study.notes.day_first, progress)))
+    outcomes = read_input(source, typed, partial(recall, study), study.notes.day_first, progress)
+    return list(in_threads(stored, outcomes)), octs
 
 
 def _source(study: Study, image: Found) -> Source:

@@ -17,6 +17,7 @@ from fundus_viewer.workflows.ingest.importer import GUESSED, import_input, learn
 from fundus_viewer.workflows.ingest.preview import Preview, preview_input
 from fundus_viewer.workflows.ingest.treatments import import_treatments
 from fundus_viewer.workflows.ingest.unseen import mark_unseen
+from fundus_viewer.workflows.ingest.volumes import NO_IMAGE
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,10 @@ def _take_images(study: Study, source: Input, batch: Batch, progress: Progress) 
     rows = [row for row in draft.rows if row.arrival.image.whole_file in whole]
     rows = [row for row in rows if row.arrival.handled is not Handled.DECLINED]
     clear = _clear_rows(study, draft, rows)
+    with_oct = whole & {*found.scans, *(image.whole_file for image in found.known if image.volume)}
     imported = import_input(
         study,
-        source.narrowed({row.arrival.image.whole_file for row in clear.values()}),
+        source.narrowed({row.arrival.image.whole_file for row in clear.values()} | with_oct),
         confirmed={file: row.facts for file, row in clear.items()},
         hashes={file: row.arrival.image.hash for file, row in clear.items()},
         progress=progress,
@@ -88,6 +90,7 @@ def _take_images(study: Study, source: Input, batch: Batch, progress: Progress) 
 
     waiting = Counter(row.arrival.image.whole_file for row in rows if row.file not in clear)
     problems = {_whole_file(source, problem): problem.problem for problem in (*found.problems, *imported.problems)}
+    problems |= {file: reason for file, reason in imported.skipped if reason == NO_IMAGE}  # it may yet come
     pending = {file: Pending(file, waiting[file], problems.get(file)) for file in whole & {*waiting, *problems}}
     with study.transaction():
         mark_unseen(study, imported.visits)

@@ -1,6 +1,6 @@
 """What an import would bring, for the reader to check first."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from fundus_viewer.study.records import Facts
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.ingest.matching import Gallery, KnownEye, same_eye, vessels_of
 from fundus_viewer.workflows.ingest.recognising import recall, recognise
+from fundus_viewer.workflows.ingest.volumes import dicom_series
 
 PICTURE_PX = 230
 BAR_TEXT_PX = 400
@@ -62,6 +63,8 @@ class Preview:
     """What the study has learned."""
     has_treatments: bool = False
     """Whether a sheet of them comes with it, which is worth importing even with no new image."""
+    scans: Sequence[str] = ()
+    """The DICOM files with an OCT scan that names a fundus image."""
 
 
 def preview(
@@ -89,8 +92,13 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
             if outcome.pixels is not None and not (study and study.pixels.path(outcome.hash).exists()):
                 arrivals[outcome.file] = comparer.arrival(images[-1], outcome.pixels)
     has_treatments = bool(source.treatment_sheets)
+    placed = [series for series in dicom_series(source, skipped) if series.files[0].fundus_uid]
+    scans = [name for series in placed for name in series.names]
+    uids = {image.header.uids[2] for image in images if image.header.uids}
+    with_image = {name for series in placed if series.files[0].fundus_uid in uids for name in series.names}
+    skipped = [one for one in skipped if one.file not in with_image]
     if study is None or gallery is None:
-        return Preview(list(arrivals.values()), [], problems, skipped, [], None, has_treatments)
+        return Preview(list(arrivals.values()), [], problems, skipped, [], None, has_treatments, scans)
     known = recognise(study, images, mirror=False)
     new = [
         arrivals.get(image.file) or comparer.arrival(image, study.pixels.read(image.hash))
@@ -98,7 +106,8 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
         if image.file not in known
     ]
     held = [image for image in images if image.file in known]
-    return Preview(list(_with_history(study, new)), held, problems, skipped, gallery.eyes, day_first, has_treatments)
+    new = list(_with_history(study, new))
+    return Preview(new, held, problems, skipped, gallery.eyes, day_first, has_treatments, scans)
 
 
 def _nothing(stamp: str) -> None:

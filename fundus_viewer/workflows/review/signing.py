@@ -54,6 +54,7 @@ def _seal(study: Study, state: SeriesState, present: VisitResult) -> Seal:
     measures, peripapillary_mm2 = results.measures_of(state, visit.id, placement.frame)
     disc = PackedMask.of(present.disc.masks.unpacked()[0]).digest if present.disc else None
     graders = study.protocol.graders
+    apart = tuple(link.series.id for link in state.analysis.links if link.matrix is None)
     return Seal(
         reader=study.reader,
         time=now(),
@@ -63,7 +64,7 @@ def _seal(study: Study, state: SeriesState, present: VisitResult) -> Seal:
         alignment=placement.alignment,
         frame=placement.frame,
         basis=basis,
-        premises=premises_of(state.records, visit, present.outline, basis, disc),
+        premises=premises_of(state.records, visit, present.outline, basis, disc, apart),
     )
 
 
