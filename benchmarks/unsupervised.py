@@ -112,12 +112,12 @@ def kanezaki_iteration() -> None:
             optimiser.zero_grad()
             found = kanezaki.scores_of(net, torch.from_numpy(image)[None, None])
             torch.nn.functional.cross_entropy(
-                found, vote(found.detach().argmax(1), superpixels, recipe.channels)
+                found, vote(found.detach().argmax(1), superpixels, recipe.channels, len(members))
             ).backward()
             optimiser.step()
 
         labels = torch.randint(3, superpixels.shape)
-        alone = seconds(lambda: vote(labels.clone(), superpixels, recipe.channels), 5)
+        alone = seconds(lambda: vote(labels.clone(), superpixels, recipe.channels, len(members)), 5)
         print(f"{vote.__name__}: {1000 * seconds(iteration, 7):.0f} ms an iteration, the vote {1000 * alone:.1f} ms")
     quick = kanezaki.Recipe(**vars(kanezaki.RECIPES[Preset.QUICK]) | {"iterations": 20, "fewest_classes": 0})
     took = seconds(lambda: kanezaki.segment(image, quick, 0, lambda *_: None))

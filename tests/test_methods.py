@@ -70,7 +70,7 @@ def test_gabor_responses_equal_scikit_images():
 def test_each_superpixel_takes_its_commonest_label():
     labels = torch.tensor([2, 2, 1, 0, 3, 3])
     superpixels = torch.tensor([0, 0, 0, 1, 1, 1])
-    assert majority(labels, superpixels, 4).tolist() == [2, 2, 2, 3, 3, 3]
+    assert majority(labels, superpixels, 4, 2).tolist() == [2, 2, 2, 3, 3, 3]
 
 
 def test_a_mapping_from_the_bright_end_fits_any_number_of_classes():

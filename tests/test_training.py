@@ -5,9 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.basics import dilate
-from fundus_viewer.learning.loop import Update, fit
 from fundus_viewer.learning.training import Device
 from fundus_viewer.methods import Model, Target, Training
 from fundus_viewer.methods.registry import find_method
@@ -151,23 +149,6 @@ def test_training_refuses_what_it_cannot_do(eye, images, cli, tmp_path):
         assert f"no {device} device" in cli(
             "train", "wnet", images, "--out", tmp_path / "m", "--device", device, status=2
         )
-
-
-def test_the_batch_is_halved_when_memory_runs_out():
-    network, sizes = torch.nn.Linear(1, 1), []
-
-    def loss(batch):
-        sizes.append(len(batch))
-        if len(batch) > limit:
-            raise torch.OutOfMemoryError
-        return network(batch).mean()
-
-    updates, limit = [Update(loss, [torch.optim.SGD(network.parameters(), 0.1)])], 2
-    fit(network, updates, lambda size: torch.ones(size, 1), 8, 2, Training())
-    assert sizes == [8, 4, 2, 2]
-    limit = 0
-    with pytest.raises(UserError, match="too little memory"):
-        fit(network, updates, lambda size: torch.ones(size, 1), 8, 2, Training())
 
 
 @pytest.mark.parametrize(

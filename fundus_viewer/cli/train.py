@@ -94,6 +94,8 @@ def _train(source: Path, out: Path, plan: "TrainingPlan", typed: "Facts", traini
     with common.progress_bar() as progress:
         trained, problems = train_to_file(source, out, plan, typed, replace(training, progress=progress))
     common.report_problems(problems)
+    if trained.note:
+        say(trained.note, error=True)
     if trained.verdict:
         say(trained.verdict.text)
     if trained.verdict and not trained.verdict.better:

@@ -1,1 +1,1 @@
-"""Networks and their training. Only `model` and `training` can be imported without torch."""
+"""Networks and their training. Only `model`, `nvidia` and `training` can be imported without torch."""

@@ -3,7 +3,9 @@
 A sample is one stack of planes: the network's inputs, then its targets, then each target's weight.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fundus_viewer.arrays import Array
+from fundus_viewer.execution.threads import in_threads
 
 
 class Pool:
@@ -44,6 +47,19 @@ class Stream(Pool):
             self._owed -= 1
             self.samples = [*self.samples[1 - self._capacity :], self._stored(self._make(), self._device)]
         return super().draw(count)
+
+
+def made_ahead(make: Callable[[np.random.Generator], Array], seed: int, together: int) -> Callable[[], Array]:
+    """For a `Stream`: samples that threads have made before they are needed, each thread so many `together`.
+
+    Each sample has a generator of its own, so their sequence follows from the seed, however many threads there are.
+    `make` must leave torch's random numbers alone.
+    """
+
+    def several(first: int) -> list[Array]:
+        return [make(np.random.default_rng([seed, number])) for number in range(first, first + together)]
+
+    return partial(next, itertools.chain.from_iterable(in_threads(several, itertools.count(step=together))))
 
 
 def uniform(batch: Tensor, low: float, high: float) -> Tensor:

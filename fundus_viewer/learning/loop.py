@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.learning.devices import choose_device, has_bfloat16
+from fundus_viewer.learning.devices import OutOfMemory, best_layout, choose_device, has_bfloat16, is_out_of_memory
 from fundus_viewer.learning.training import Training
 
 CHECKPOINT_STEPS = 500
@@ -48,6 +48,8 @@ def fit(
     memory the batch is halved. `checkpoint` is called every `CHECKPOINT_STEPS`.
     """
     device = next(network.parameters()).device
+    if best_layout(device) is torch.contiguous_format:
+        network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     mixed = has_bfloat16(device) and (device.type == "cuda" or training.mixed_on_processor)
     optimisers = [optimiser for update in updates for optimiser in update.optimisers]
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
@@ -59,9 +61,11 @@ def fit(
                 group["lr"] = rate * min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
         try:
             loss = _step(network, updates, draw(batch), mixed)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if batch == 1:
-                raise UserError("The graphics card has too little memory; train with --device cpu.") from None
+                raise OutOfMemory from None
             batch //= 2
             continue
         step += 1
@@ -70,7 +74,7 @@ def fit(
         if checkpoint and step % CHECKPOINT_STEPS == 0:
             checkpoint()
     if not all(value.isfinite().all() for value in network.parameters()):
-        raise UserError("Training diverged and gave no usable model; try another seed.")
+        raise UserError("Training diverged and gave no usable model; check the labels, or try another seed.")
     network.eval()
 
 

@@ -23,7 +23,7 @@ class Training:
     progress: Progress = silent
     on_loss: Callable[[float], None] | None = None
     mixed_on_processor: bool = False
-    """Train in bfloat16 on a processor that has it: nearly twice as fast, but the result depends on the computer."""
+    """Train in bfloat16 on a processor that has it: faster, but the result depends on the computer."""
 
     def steps(self, images: int, batch: int, default: int) -> int:
         return default if self.epochs is None else self.epochs * -(-images // batch)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from fundus_viewer.arrays import Array
-from fundus_viewer.learning.devices import choose_device
+from fundus_viewer.learning.devices import in_best_layout
 from fundus_viewer.learning.model import Model
 
 
@@ -45,7 +45,7 @@ class UNet(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
-        levels = [self.first(images.contiguous(memory_format=torch.channels_last))]
+        levels = [self.first(in_best_layout(images))]
         for block in self.down:
             levels.append(block(nn.functional.max_pool2d(levels[-1], 2)))
         features = levels.pop()
@@ -101,8 +101,11 @@ def fuse_normalisation(network: nn.Module) -> None:
 
 @lru_cache(maxsize=4)
 def ready_unet(model: Model, prefix: str = "") -> UNet:
-    """The U-net of a model, set to predict. Its card's `settings["unet"]` holds the arguments."""
+    """The U-net of a model, set to predict. Its card's `settings["unet"]` holds the arguments.
+
+    It is on the processor, so that no area depends on a card.
+    """
     network = UNet(**model.card.settings["unet"])
     load_weights(network, model, prefix)
     fuse_normalisation(network)
-    return network.to(choose_device())
+    return network

@@ -5,13 +5,14 @@ from concurrent.futures import Future
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from fundus_viewer.errors import UserError, explain
 from fundus_viewer.execution.child import Message
 from fundus_viewer.gui.panels import runner
 from fundus_viewer.gui.screens.train_page import TrainPage
 from fundus_viewer.gui.state.session import Session
+from fundus_viewer.learning import nvidia
 from fundus_viewer.methods import Card, Model
 from fundus_viewer.methods.registry import installed
 from fundus_viewer.progress import silent
@@ -71,6 +72,7 @@ def page(qtbot, plain_methods, study, tmp_path, monkeypatch):
     monkeypatch.setitem(installed().methods, "atrophy-net", Level())
     monkeypatch.setattr(runner, "Job", HeldJob)
     monkeypatch.setattr(acceptance, "SIMULATED_EYES", 1)
+    monkeypatch.setattr(nvidia, "advice", lambda: nvidia.Advice("A card is not in use.", "install it"))
     plain.add_eye(study, tmp_path / "P", (0, 1, 2))
     device = Future()
     device.set_result("the processor")
@@ -82,7 +84,7 @@ def page(qtbot, plain_methods, study, tmp_path, monkeypatch):
     qtbot.addWidget(page)
     page.resize(1366, 660)
     page.show()
-    qtbot.waitUntil(lambda: page.labels.overview is not None)
+    qtbot.waitUntil(lambda: bool(page.device.place and page.labels.overview))
     yield page
     page.session.images.close()
 
@@ -116,6 +118,8 @@ def test_without_labels_it_says_what_to_do(page, click):
     assert not page.learn.isEnabled()
     assert not page.job.isEnabled()
     assert "on the processor" in page.where.text()
+    click(page.device.copy)
+    assert QApplication.clipboard().text() == "install it"
     click(next(choice for choice in page.methods.buttons() if choice.text() == "W-net"))
     assert page.labels.count.text() == "3 images, with no labels"
     assert page.from_images.isVisible()

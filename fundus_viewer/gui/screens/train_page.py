@@ -6,12 +6,13 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QFileDialog, QStackedWidget, QWidget
 
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.state.session import Session
+from fundus_viewer.gui.training.device_note import DeviceNote
 from fundus_viewer.gui.training.labels_card import LabelsCard
 from fundus_viewer.gui.training.parts import GAP, Card, icon_button, set_primary
 from fundus_viewer.gui.training.verdict_card import VerdictCard
@@ -41,7 +42,6 @@ class TrainPage(QWidget):
         self.session = session
         self.waiting: train.Trained | None = None
         """A new model that has been neither adopted nor discarded."""
-        self._device = device
         self._tell = tell
         self._learners = [method for method in installed().methods.values() if method.learns]
         self.methods = QButtonGroup(self)
@@ -53,6 +53,7 @@ class TrainPage(QWidget):
         self.versions = VersionsCard(self._use_version, self._export_model)
         self.runner = Runner()
         self.where = label()
+        self.device = DeviceNote(device)
         self.outcome = label()
         self.learn = icon_button("school-outline", "", self._fine_tune)
         self.from_images = icon_button(
@@ -64,12 +65,18 @@ class TrainPage(QWidget):
         self._lay_out()
         self.runner.failed.connect(self._failed)
         self.runner.ended.connect(self._ended)
+        self.device.known.connect(self._refresh)
         self.labels.counted.connect(self._follow)
         session.measured.connect(self._refresh)
 
     def _lay_out(self) -> None:
         learning = Card().fill(
-            label("Learning", "heading"), self.where, row(self.learn, self.from_images, None), self.runner, self.outcome
+            label("Learning", "heading"),
+            self.where,
+            self.device,
+            row(self.learn, self.from_images, None),
+            self.runner,
+            self.outcome,
         )
         elsewhere = Card().fill(
             label("Another computer", "heading"),
@@ -150,10 +157,8 @@ class TrainPage(QWidget):
 
     def _say_where(self) -> None:
         sentences = []
-        if self._device.done():
-            sentences.append(f"It runs on this computer, on {self._device.result()}.")
-        else:
-            QTimer.singleShot(500, self, self._say_where)
+        if self.device.place:
+            sentences.append(f"It runs on this computer, on {self.device.place}.")
         if seconds := self.session.study.notes.training_seconds.get(self.method.name):
             sentences.append(f"Last time it took {duration(seconds)}.")
         sentences.append("You can go on reading meanwhile, and no outline changes until you adopt the result.")
@@ -207,7 +212,7 @@ class TrainPage(QWidget):
         if trained:
             names = [method.name for method in self._learners]
             self.methods.button(names.index(trained.model.card.method)).setChecked(True)
-            self.verdict.show_verdict(trained.verdict)
+            self.verdict.show_verdict(trained)
         self.news.emit(trained is not None)
         self._refresh()
 

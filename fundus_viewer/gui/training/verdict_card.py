@@ -10,6 +10,7 @@ from fundus_viewer.gui.widgets import label, row
 from fundus_viewer.imaging.display import outline_colours
 from fundus_viewer.reports import words
 from fundus_viewer.workflows.training.acceptance import Compared, Verdict
+from fundus_viewer.workflows.training.train import Trained
 
 
 class VerdictCard(Card):
@@ -29,10 +30,10 @@ class VerdictCard(Card):
         decision.setStretch(2, 1)
         self.fill(label("What came of it", "heading"), self.headline, self.detail, self.grid, self._legend, decision)
 
-    def show_verdict(self, verdict: Verdict | None) -> None:
-        """None is a model that there was nothing to compare with."""
+    def show_verdict(self, trained: Trained) -> None:
+        verdict = trained.verdict
         self.headline.setText(_headline(verdict))
-        self.detail.setText(_detail(verdict))
+        self.detail.setText(f"{_detail(verdict)} {trained.note}".strip())
         shown = verdict.shown if verdict else []
         before = [(f"Before: {one.scores[0]:.0%} agreement", one.pictures[0]) for one in shown]
         after = [(f"After: {one.scores[1]:.0%} agreement\n{one.name}", one.pictures[1]) for one in shown]

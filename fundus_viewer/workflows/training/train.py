@@ -1,7 +1,8 @@
 """Train a model from a study's labels, and put it to the gate. Nothing here changes the model in use."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.importing.folders import Problem
 from fundus_viewer.learning.model import Model
 from fundus_viewer.learning.training import Training
-from fundus_viewer.methods import Target
+from fundus_viewer.methods import Example, Target
 from fundus_viewer.methods.interface import AnyMethod
 from fundus_viewer.methods.registry import find_method, parameters_of
 from fundus_viewer.progress import Progress, each, part, silent
@@ -31,6 +32,8 @@ class Trained:
     model: Model
     verdict: Verdict | None
     """None where there was no starting model to beat."""
+    note: str = ""
+    """A sentence, if the processor had to take over from a card."""
 
 
 @dataclass(frozen=True)
@@ -82,14 +85,17 @@ def train_on_labels(
     training.progress(0, "Reading labels")
     split = split_for(study, method, start, labelled, start.card.seen) if start else None
     chosen = split.train if split else labelled
-    examples = dataset.examples(study, method, each(chosen, part(training.progress, 0, 0.04), "Reading labels"), values)
-    model = method.train(examples, parameters_of(method, values), start, training.part(0.04, 0.92))
+
+    def examples() -> Iterable[Example]:
+        return dataset.examples(study, method, each(chosen, part(training.progress, 0, 0.04), "Reading labels"), values)
+
+    model, note = _train(method, examples, values, start, training.part(0.04, 0.92))
     seen = sorted({*(start.card.seen if start else ()), *(one.fingerprint for one in chosen)})
     model = model.described(parent=start and start.hash, data=dataset.in_words(chosen, method.target), seen=tuple(seen))
     if not (start and split):
-        return Trained(model, None)
+        return Trained(model, None, note)
     verdict = judge(study, method, start, model, split, part(training.progress, 0.92, 1))
-    return Trained(verdict.model, verdict)
+    return Trained(verdict.model, verdict, note)
 
 
 def train_without_labels(
@@ -98,10 +104,27 @@ def train_without_labels(
     everything = study.all_series()
     if not everything:
         raise UserError("There are no images to learn from; choose another input.")
-    examples = choosing.unlabelled(study, everything, part(training.progress, 0, choosing.PREPARING_SHARE))
-    model = method.train(examples, parameters_of(method, values), start, training.part(choosing.PREPARING_SHARE, 1))
+    examples = partial(choosing.unlabelled, study, everything, part(training.progress, 0, choosing.PREPARING_SHARE))
+    model, note = _train(method, examples, values, start, training.part(choosing.PREPARING_SHARE, 1))
     data = f"{words.quantity(len(study.all_visits()), 'image')} without labels"
-    return Trained(model.described(parent=start and start.hash, data=data), None)
+    return Trained(model.described(parent=start and start.hash, data=data), None, note)
+
+
+def _train(
+    method: AnyMethod,
+    examples: Callable[[], Iterable[Example]],
+    values: Mapping[str, Any],
+    start: Model | None,
+    training: Training,
+) -> tuple[Model, str]:
+    """With the `note` of a `Trained`. The examples are read again if the processor has to start afresh."""
+    from fundus_viewer.learning import devices  # imports torch
+
+    parameters = parameters_of(method, values)
+    model = devices.with_processor_in_reserve(
+        lambda: method.train(examples(), parameters, start, training), training.device
+    )
+    return model, devices.failures()
 
 
 def present_model(study: Study, method: AnyMethod, series: int | None = None) -> Model | None:

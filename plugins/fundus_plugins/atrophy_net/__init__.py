@@ -39,6 +39,6 @@ class AtrophyNet(Method[Parameters]):
     def train(
         self, examples: Iterable[Example], parameters: Parameters, start: Model | None, training: Training
     ) -> Model:
-        from fundus_plugins.atrophy_net.training import fine_tune
+        from fundus_plugins.atrophy_net.tuning import fine_tune
 
         return fine_tune(examples, start or shipped(), training)

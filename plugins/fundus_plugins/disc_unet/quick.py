@@ -1,6 +1,7 @@
 """The quick preset: one small U-net that finds the disc in the whole field and outlines it in a close-up."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from fundus_plugins.disc_unet.planes import CONTRAST_PLANES, INPUTS, WIDTHS, close_up, whole_field, window_planes
 from fundus_plugins.disc_unet.samples import photograph_sample, simulated_sample
-from fundus_viewer.learning.batches import Stream, flip, outline_loss, uniform
+from fundus_viewer.learning.batches import Stream, flip, made_ahead, outline_loss, uniform
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
@@ -76,17 +77,17 @@ def likeliest(probability: Array, threshold: float = 0.5) -> Mask | None:
 
 def train(examples: Sequence[Example], start: Model | None, training: Training) -> Model:
     """On weak and true outlines together; then, if there are both, on the true ones at a lower rate."""
-    rng = np.random.default_rng(training.seed)
+    training = replace(training, mixed_on_processor=True)
     exact = [example for example in examples if example.exact]
     steps = training.steps(len(examples), BATCH, TUNING_STEPS if start else STEPS)
 
     def sampler(chosen: Sequence[Example]) -> Callable[[], Array]:
-        def sample() -> Array:
+        def sample(rng: np.random.Generator) -> Array:
             if start and rng.random() < REPLAY_SHARE:
                 return simulated_sample(rng)
             return photograph_sample(chosen[int(rng.integers(len(chosen)))], rng, close=0.65)
 
-        return sample
+        return made_ahead(sample, training.seed, together=BATCH)
 
     rate = 1.5e-3 if start else 6e-3
     if 0 < len(exact) < len(examples):

@@ -79,7 +79,7 @@ def _closer(model: Model, scan: Scan) -> tuple[Array, float]:
 @torch.inference_mode()
 def _answers(model: Model, planes: Array) -> Answers:
     network = ready_network(model)
-    answers: Answers = network(torch.from_numpy(planes[None].copy()).to(next(network.parameters()).device))
+    answers: Answers = network(torch.from_numpy(planes[None].copy()))
     return answers
 
 

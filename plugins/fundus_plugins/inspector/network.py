@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fundus_viewer.learning.devices import choose_device
+from fundus_viewer.learning.devices import in_best_layout
 from fundus_viewer.learning.unet import fuse_normalisation, load_weights
 from fundus_viewer.methods import Array, Mask, Modality, Model
 from fundus_viewer.methods.toolkit import blur_within, grey, log_ratio
@@ -92,7 +92,7 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Answers:
-        features = self.stem(images.contiguous(memory_format=torch.channels_last))
+        features = self.stem(in_best_layout(images))
         levels = []
         for block in self.down:
             features = block(features)
@@ -132,4 +132,4 @@ def ready_network(model: Model) -> Network:
     network = Network()
     load_weights(network, model)
     fuse_normalisation(network)
-    return network.to(choose_device())
+    return network

@@ -1,12 +1,14 @@
 """Train Kanezaki's network on one image."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from skimage.segmentation import slic
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fundus_viewer.learning.devices import with_processor_in_reserve
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.methods import Array, Preset, Training
 from fundus_viewer.methods.toolkit import Progress
@@ -43,10 +45,15 @@ def superpixels_of(image: Array, recipe: Recipe) -> Tensor:
     return torch.from_numpy(slic(image, recipe.superpixels, recipe.compactness, channel_axis=None, start_label=0))
 
 
-def majority(labels: Tensor, superpixels: Tensor, count: int) -> Tensor:
-    """Give every pixel the commonest of the `count` labels in its superpixel."""
-    votes = torch.bincount((superpixels * count + labels).flatten(), minlength=(int(superpixels.max()) + 1) * count)
+def majority(labels: Tensor, superpixels: Tensor, count: int, regions: int) -> Tensor:
+    """Give every pixel the commonest of the `count` labels in its superpixel, of which there are `regions`."""
+    votes = _counts((superpixels * count + labels).flatten(), regions * count)
     return votes.view(-1, count).argmax(1)[superpixels]
+
+
+def _counts(values: Tensor, length: int) -> Tensor:
+    """Like `torch.bincount`, which on a card waits to learn the largest value."""
+    return values.new_zeros(length).scatter_add_(0, values, torch.ones_like(values))
 
 
 def scores_of(network: nn.Module, image: Tensor) -> Tensor:
@@ -58,17 +65,23 @@ def scores_of(network: nn.Module, image: Tensor) -> Tensor:
 def segment(image: Array, recipe: Recipe, seed: int, progress: Progress) -> Array:
     """The probabilities of the classes that remain: at least two."""
     training = Training(seed=seed, progress=progress)
+    return with_processor_in_reserve(partial(_segment, image, recipe, training), training.device)
+
+
+def _segment(image: Array, recipe: Recipe, training: Training) -> Array:
+    """The host waits for the device only to see whether it may stop, once a step."""
     device = begin(training)
     network = network_of(recipe.channels).to(device)
     superpixels = superpixels_of(image, recipe).flatten().to(device)
+    regions = int(superpixels.max()) + 1
     batch = torch.from_numpy(image)[None, None].to(device)
     sizes = torch.ones(recipe.channels)
 
     def loss(data: Tensor) -> Tensor:
         nonlocal sizes
         scores = scores_of(network, data)
-        target = majority(scores.detach().argmax(1), superpixels, recipe.channels)
-        sizes = torch.bincount(target, minlength=recipe.channels) / len(target)
+        target = majority(scores.detach().argmax(1), superpixels, recipe.channels, regions)
+        sizes = _counts(target, recipe.channels) / len(target)
         return functional.cross_entropy(scores, target)
 
     def classes() -> int:

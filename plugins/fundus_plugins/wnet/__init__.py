@@ -1,6 +1,7 @@
 """The W-net of Royer et al. (2021), which needs no labels."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from pydantic import Field
 
@@ -48,8 +49,12 @@ class WNet(Method[WNetParameters]):
         self, examples: Iterable[Example], parameters: WNetParameters, start: Model | None, training: Training
     ) -> Model:
         from fundus_plugins.wnet.network import learn_classes, learn_outlines
+        from fundus_viewer.learning.devices import with_processor_in_reserve
 
         examples = list(examples)
         if start and any(example.outline is not None for example in examples):
-            return learn_outlines(examples, start, training)
-        return learn_classes([e.scan for e in examples], parameters.preset, parameters.classes, start, training)
+            learn = partial(learn_outlines, examples, start, training)
+        else:
+            scans = [example.scan for example in examples]
+            learn = partial(learn_classes, scans, parameters.preset, parameters.classes, start, training)
+        return with_processor_in_reserve(learn, training.device)
