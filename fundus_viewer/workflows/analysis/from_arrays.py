@@ -9,6 +9,7 @@ from fundus_viewer.learning.model import Model
 from fundus_viewer.learning.training import Training
 from fundus_viewer.methods import Example, Target
 from fundus_viewer.methods.registry import parameters_of
+from fundus_viewer.progress import Progress, silent
 from fundus_viewer.study.derived import Derived
 from fundus_viewer.study.records import Facts, Patient, Series, Settings, Source, Visit
 from fundus_viewer.study.series_records import SeriesRecords
@@ -27,6 +28,20 @@ def outline(
     values: Mapping[str, Any],
     model: Model | None,
 ) -> list[Mask]:
+    proposals = analyse(task_of(pixels, dates, facts, name, values, model)).proposals
+    return [proposals[number].mask.unpacked() for number in sorted(proposals)]
+
+
+def task_of(
+    pixels: Sequence[Pixels],
+    dates: Sequence[datetime.date | None] | None,
+    facts: Facts,
+    name: str | None,
+    values: Mapping[str, Any],
+    model: Model | None,
+    progress: Progress = silent,
+) -> Task:
+    """The visits are numbered from 1. A method that needs a model and has none is trained on these images first."""
     records = _records(pixels, dates or [None for _ in pixels], facts)
     images = ImagesInMemory({str(number): image for number, image in enumerate(pixels, 1)})
     disc_method = method_for(None, None, Target.DISC)
@@ -38,9 +53,9 @@ def outline(
         findings = Findings(records, derived, disc_run, images)
         scans = findings.prepared_scans(lay_out(findings).frames, light=True).values()
         parameters = parameters_of(method, values)
-        model = method.train(map(Example, scans), parameters, None, Training(seed=getattr(parameters, "seed", 0)))
-    proposals = analyse(Task(records, ReadyRun.of(method, values, model), disc_run, derived, images)).proposals
-    return [proposals[number].mask.unpacked() for number in sorted(proposals)]
+        training = Training(seed=getattr(parameters, "seed", 0), progress=progress)
+        model = method.train(map(Example, scans), parameters, None, training)
+    return Task(records, ReadyRun.of(method, values, model), disc_run, derived, images)
 
 
 def _records(pixels: Sequence[Pixels], dates: Sequence[datetime.date | None], facts: Facts) -> SeriesRecords:
