@@ -46,9 +46,10 @@ def read_study(path: str) -> list[Layer]:
         scale = result.reference.measured_scale
         options: dict[str, Any] = {
             "scale": (1, scale.y, scale.x) if scale else (1, 1, 1),
+            "units": ("pixel", "µm", "µm") if scale else None,
             "visible": result is results[0],
         }
-        options["metadata"] = {"dates": [one.visit.date for one in result.visits]}
+        options["metadata"] = {"dates": [one.visit.date for one in result.visits], "modality": result.series.modality}
         for kind, size in (("image", (*shape, 3) if colour else shape), ("labels", shape)):
             planes = [
                 dask.array.from_delayed(delayed(partial(_plane, folder, one, kind, size))(), size, np.uint8)
