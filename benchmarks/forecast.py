@@ -21,7 +21,7 @@ from fundus_viewer.measures.border import signed_distance
 from fundus_viewer.measures.lesion import measure_lesion
 from fundus_viewer.simulation import Canvas
 from fundus_viewer.simulation.uneven import UnevenEye
-from fundus_viewer.study.files import as_png
+from fundus_viewer.study.files import as_png, mask_png
 from fundus_viewer.study.frames import Fovea, move
 from fundus_viewer.study.records import Course, Treatment
 from fundus_viewer.study.terms import FoveaSource, Modality
@@ -270,10 +270,10 @@ def speed() -> None:
         start = time.process_time()
         outlook = api.outlook(result)
         middle = time.process_time()
-        masks = [one.mask() for one in outlook.forecasts]
+        masks = [mask_png(one.mask()) for one in outlook.forecasts]
         assert masks and outlook.speed_map() is not None
         layers = time.process_time() - middle
-        print(f"{visits} visits of {size}²: {middle - start:.3f} s, and {layers:.3f} s for its masks and speed map")
+        print(f"{visits} visits of {size}²: {middle - start:.3f} s, and {layers:.3f} s for its PNGs and speed map")
 
 
 if __name__ == "__main__":

@@ -160,7 +160,7 @@ class Hindcast:
     forecast: Forecast
     measured_mm2: float
     f1: float | None
-    """Of the new atrophy. None if none was foretold, and none came."""
+    """Of the new atrophy. None if the change is too small to be told from measuring."""
     visits: int
     """How many it was foretold from."""
 
@@ -196,8 +196,8 @@ def hindcast(result: SeriesResult) -> Hindcast | None:
     forecast = _forecast(advance, visits, (_date(latest) - _date(visits[-1])).days / DAYS_A_YEAR)
     foretold = advance.new_by(forecast.years)
     came = (advance.arrival > 0) & advance.grid.take(latest.counted(), latest)
-    both = foretold.sum() + came.sum()
-    f1 = float(2 * (foretold & came).sum() / both) if both else None
+    has_grown = result.last_change and result.last_change.is_detectable and came.any()
+    f1 = float(2 * (foretold & came).sum() / (foretold.sum() + came.sum())) if has_grown else None
     return Hindcast(forecast, latest.area_mm2 or 0.0, f1, len(visits))
 
 

@@ -1,5 +1,6 @@
 """The clinic's questions, answered in sentences. Each says plainly when the data cannot tell, and none is a verdict."""
 
+import datetime
 import math
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,6 @@ from fundus_viewer.measures.series import SeriesResult
 from fundus_viewer.reports import words
 from fundus_viewer.reports.words import day, figure
 from fundus_viewer.study.records import Course
-from fundus_viewer.study.terms import FoveaSource
 
 FORECAST_CAVEAT = "This is a forecast, not a measurement, and it was tested on simulated eyes only."
 NEEDS_VISITS = "three visits over six months"
@@ -72,6 +72,10 @@ def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def _listed(parts: Sequence[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
+
+
 def _faster_or_slower(percent: float) -> str:
     return f"{abs(percent):.0f}% {'slower' if percent < 0 else 'faster'}"
 
@@ -91,15 +95,18 @@ def treatment(result: SeriesResult) -> str:
         return f"Whether the growth has changed on treatment cannot be told: that needs {NEEDS_VISITS} {lacking}."
     when = f" from {day(period.start)}" if len(treated) > 1 else ""
     grew = f"{_capitalised(period_name(period))}{when} the atrophy grew by {figure(period.area.value, 'mm²/year')}"
+    untreated = {one.kind: one for one in result.periods if one.kind is not PeriodKind.ON and one.area}
+    others = [f"{figure(one.area.value)} {period_name(one)}" for one in untreated.values() if one.area]
+    grew += f", against {_listed(others)}" if others else ""
     if before is None:
         return f"{grew}; whether that is a change cannot be told without {NEEDS_VISITS} before treatment."
-    grew += f", against {figure(before.value)} before"
     change = period.change_percent
     if change is None:
         return f"{grew}; the earlier growth is too uncertain to give the change in percent."
     interval = f"95% interval {_faster_or_slower(change.low)} to {_faster_or_slower(change.high)}"
-    tells = "this may be no change at all" if change.includes(0) else "one eye cannot show that the drug is the cause"
-    return f"{grew}: allowing for its size (√area), {_faster_or_slower(change.value)} ({interval}); {tells}."
+    tells = "which may be no change at all" if change.includes(0) else "though one eye cannot show the cause"
+    compared = f"allowing for its size (√area), the growth on it is {_faster_or_slower(change.value)} than before"
+    return f"{grew}; {compared} ({interval}), {tells}."
 
 
 def fellow_eye(result: SeriesResult, fellow: SeriesResult | None) -> str:
@@ -191,6 +198,16 @@ def years_to_fovea(outlook: Outlook) -> str:
     return "cannot tell" if _says_nothing(years) else _years_range(years)
 
 
+def _may_have_arrived(years: Estimate, since: datetime.date) -> str:
+    unsure = "The fovea's place is too uncertain to tell whether the atrophy has reached it"
+    if years.high > FAR_YEARS:
+        return f"{unsure}, or when it will."
+    if years.high <= 0:
+        return f"{unsure}, but it probably has."
+    at_most = _years(years.high, math.ceil)
+    return f"{unsure}; if it goes on as before, it will have within {at_most} years of {day(since)}."
+
+
 def time_to_fovea(result: SeriesResult, outlook: Outlook) -> str:
     latest = result.latest
     if outlook.fovea_involved:
@@ -202,14 +219,8 @@ def time_to_fovea(result: SeriesResult, outlook: Outlook) -> str:
         why = _why_no_forecast(outlook, result) if outlook.unknown else "the fovea is not placed"
         return f"When the atrophy will reach the fovea cannot be told: {why}."
     counted = f"counted from {day(outlook.start[0])}"
-    is_estimated = latest and latest.frame and latest.frame.fovea and latest.frame.fovea.source is FoveaSource.ESTIMATED
     if latest and latest.lesion and latest.lesion.fovea_involved is None:
-        close = "The border is too close to the fovea to tell whether it has arrived"
-        if _says_nothing(years):
-            return f"{close}, or when it will{'; placing the fovea would help' if is_estimated else ''}."
-        if years.high <= 0:
-            return f"{close}, but it probably has."
-        return f"{close}; if it goes on as before, it has within {_years(years.high, math.ceil)} years, {counted}."
+        return _may_have_arrived(years, outlook.start[0])
     if _says_nothing(years):
         return f"When the atrophy will reach the fovea cannot be told: it may be soon, or in over {FAR_YEARS} years."
     if years.low >= FAR_YEARS:
@@ -233,11 +244,10 @@ def forecast(outlook: Outlook, years: Sequence[int] = (1, 2, 3)) -> str:
     """For those of the `years`."""
     if outlook.unknown:
         return f"There is no forecast: {_why_no_forecast(outlook)}."
-    *earlier, last = [
+    areas = [
         f"{_with_range(one.area, 'mm²', 1)} by {one.date:%b %Y}" for one in outlook.forecasts if one.years in years
     ]
-    areas = f"{', '.join(earlier)} and {last}" if earlier else last
-    return f"If it goes on as before, the area will be about {areas}. {FORECAST_CAVEAT}"
+    return f"If it goes on as before, the area will be about {_listed(areas)}. {FORECAST_CAVEAT}"
 
 
 def hindcast(tried: Hindcast | None) -> str:
