@@ -32,6 +32,11 @@ def test_ticks_are_round_numbers_from_zero_and_first_days_of_months():
     assert [name for _, name in date_ticks(first, last, 300, width_of)][:2] == ["Jul 2021", "Jan 2022"]
 
 
+def test_a_mistyped_year_still_gives_a_chart():
+    spots = tuple(Spot(datetime.date(year, 1, 1).toordinal(), 1, year, "") for year in (1, 2021, 9999))
+    assert list(laid_out(Chart("Area", spots=spots)).places) == [1, 2021, 9999]
+
+
 def test_the_line_is_the_fit_in_its_confidence_band(study, visits):
     plain.sign(study, *visits)
     result = plain.result_of(study, visits[0])

@@ -27,7 +27,7 @@ LOWEST_TOP_MM = 1.0
 CURVE_STEPS = 24
 SHORT_NAMES = {
     PeriodKind.BEFORE: ("Before",),
-    PeriodKind.ON: ("On treatment", "Treated"),
+    PeriodKind.ON: ("On treatment", "Treated", "On"),
     PeriodKind.PAUSED: ("Pause",),
     PeriodKind.AFTER: ("After",),
 }
@@ -100,6 +100,7 @@ class Chart:
     fellow_name: str = ""
     also_shows: tuple[float, ...] = ()
     """More x that the axis must reach."""
+    least_headings: int = 0
     lowest_top: float = 0.0
     lowest_top_a_year: float = 0.0
     empty: str = ""
@@ -113,6 +114,12 @@ class Chart:
         shortest = SHORTEST_YEARS * DAYS_A_YEAR if self.dated else 1
         spare = max(shortest - (max(xs) - min(xs)), 0) / 2
         return min(xs) - spare, max(xs) + spare
+
+    @property
+    def headings(self) -> int:
+        """How many lines of text stand above the plot."""
+        needed = 2 if any(stretch.rates for stretch in self.stretches) else int(bool(self.stretches or self.forecast))
+        return max(needed, self.least_headings)
 
     @property
     def top(self) -> float:
@@ -179,7 +186,9 @@ def on_same_axes(charts: Sequence[Chart]) -> list[Chart]:
     if len({(chart.title, chart.dated) for chart in drawn}) != 1:
         return list(charts)
     ends = tuple(end for chart in drawn for end in chart.span)
-    return [replace(chart, lowest_top=max(chart.top for chart in drawn), also_shows=ends) for chart in charts]
+    top = max(chart.top for chart in drawn)
+    headings = max(chart.headings for chart in drawn)
+    return [replace(chart, lowest_top=top, also_shows=ends, least_headings=headings) for chart in charts]
 
 
 def side_name(result: SeriesResult) -> str:
@@ -255,6 +264,9 @@ def _stretch(period: Period, end: float, with_rate: bool) -> Stretch:
         interval = f"{words.figure(period.area.low)} to {words.figure(period.area.high)}"
         rates = f"{rate} ({interval})", rate, f"{words.figure(period.area.value)}/year"
         readout += f"\n{rates[0]}"
+        if period.change_percent:
+            change, low, high = (f"{round(end):+d}%".replace("-", "−") for end in period.change_percent)
+            readout += f"\nAs √area, {change} against before ({low} to {high})"
     elif with_rate:
         readout += f"\nA rate needs {answers.NEEDS_VISITS}."
     stop = min(period.stop.toordinal(), end) if period.stop else end

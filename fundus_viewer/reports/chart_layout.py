@@ -15,7 +15,8 @@ import numpy as np
 from fundus_viewer.arrays import Point
 from fundus_viewer.reports.chart import Chart, Ink, Ranged, Spot
 
-MONTH_STEPS = (3, 6, 12, 24, 60, 120, 240, 600)
+MONTH_STEPS = (3, 6, 12, 24, 60, 120, 240, 600, 1200, 6000)
+LAST_DAY = datetime.date.max.toordinal()
 LINE = 1.3
 """The height of a line of text, in ems, as are the sizes below."""
 TICK_GAP = 2.4
@@ -119,7 +120,7 @@ def value_ticks(top: float, most: int) -> list[float]:
 
 def date_ticks(first: float, last: float, room: float, width_of: Callable[[str], float]) -> list[tuple[float, str]]:
     """The first days of evenly spaced months or years, as many as have `room` for their names."""
-    start, stop = (datetime.date.fromordinal(round(day)) for day in (first, last))
+    start, stop = (datetime.date.fromordinal(round(min(max(day, 1), LAST_DAY))) for day in (first, last))
     ticks: list[tuple[float, str]] = []
     for step in MONTH_STEPS:
         months = [n for n in range(12 * start.year, 12 * stop.year + 12) if n % step == 0]
@@ -147,9 +148,8 @@ class _Placer:
         self.em = em
         self.width_of = width_of
         self.thin = em / 12
-        headings = 2 if any(stretch.rates for stretch in chart.stretches) else bool(chart.stretches or chart.forecast)
         self.headings_top = (LINE + 0.45) * em
-        top = self.headings_top + (headings * LINE + 0.4) * em
+        top = self.headings_top + (chart.headings * LINE + 0.4) * em
         bottom = height - (LINE + 0.5) * em
         most = int(np.clip((bottom - top) / (TICK_GAP * em), 2, MOST_TICKS))
         self.ticks = value_ticks(chart.top, most + 1)

@@ -31,8 +31,8 @@ COLOURS = {
 }
 CHART_LETTERING = Style(6.8)
 JPEG_QUALITY = 92
-SIMPLIFY_PX = 0.5
-"""An outline is drawn to within this much of a pixel of its picture, which takes the steps out of it."""
+SIMPLIFY_PX = 0.7
+"""An outline is drawn to within this much of a pixel, which takes the steps out of it."""
 
 
 def _trace(canvas: Canvas, points: Sequence[Point] | Array, closed: bool = False, filled: bool = False) -> None:
@@ -116,7 +116,7 @@ class PictureFigure(_Figure):
         canvas.setLineWidth(self._weight * (0.35 + self.width / 500))
         canvas.setStrokeColorRGB(*(level / 255 for level in picture.colour))
         for line in picture.lines:
-            simpler = cv2.approxPolyDP(line.astype(np.float32), SIMPLIFY_PX, closed=True)[:, 0]
+            simpler = cv2.approxPolyDP(line.astype(np.float32), SIMPLIFY_PX * max(picture.grain, 1), closed=True)[:, 0]
             _trace(canvas, self._on_page(simpler), closed=True)
         if self._landmarks:
             self._draw_landmarks()

@@ -142,7 +142,8 @@ class Film:
         width, height = self.size
         margin = 2.5 * self._unit
         column = width / 2 - 2 * margin
-        key = self._lines(["  ".join(self._key())], KEY, width - 2 * margin)
+        unbroken = (part.replace(" ", "\N{NO-BREAK SPACE}") for part in self._key())
+        key = self._lines(["  ".join(unbroken)], KEY, width - 2 * margin)
         said = [self._lines(patient_words.sentences(result), WORDS, column) for result in self._eyes]
         key_top = height - margin - len(key) * LEADING * KEY * self._unit
         words_top = key_top - margin - max(map(len, said)) * LEADING * WORDS * self._unit

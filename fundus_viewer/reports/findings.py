@@ -121,7 +121,8 @@ class Findings:
         """The scale, and the doubts about the series and about the visit that is pictured."""
         shown = self.pictures.anchor
         notes = [f"Scale: {words.series_scale(self.result)}.", *words.general_notes(self.result.flags)]
-        notes += [flag.text for flag in shown.warnings]
+        if shown.warnings:
+            notes += [f"{words.visit_name(self.result, shown)}:", *(flag.text for flag in shown.warnings)]
         if flagged := sum(bool(one.warnings) for one in self.result.visits if one is not shown):
             notes.append(f"The full report has flags on {quantity(flagged, 'other visit')}.")
         return notes

@@ -111,7 +111,7 @@ def _side_by_side(eyes: Sequence[Findings], height: float) -> list[Flowable]:
             _title(eye, HALF),
             _answers_down(eye),
             [grid([[_outline(eye, side), _onset(eye, side)]], [side, HALF - PICTURE_GAP - side], PICTURE_GAP), gap(2)],
-            [ChartFigure(chart, HALF, height), gap(2)] if len(chart.spots) > 1 else [],
+            [ChartFigure(chart, HALF, height), gap(2)] if _shows_a_course(chart) else [],
             _sentences(eye),
             _small_print(eye),
         ]
@@ -136,7 +136,7 @@ def _across(eye: Findings, side: float) -> list[Flowable]:
 
 
 def _shows_a_course(chart: Chart) -> bool:
-    return len(chart.spots) > 1 and any(spot.y for spot in chart.spots)
+    return len(chart.spots) > 1 and any(spot.y and not spot.left_out for spot in chart.spots)
 
 
 def _title(eye: Findings, width: float) -> list[Flowable]:
@@ -156,23 +156,22 @@ def _outline(eye: Findings, side: float) -> list[Flowable]:
     shown = eye.pictures.anchor
     picture = eye.pictures.of(shown)
     caption = words.visit_name(eye.result, shown)
-    if eye.result.latest is None and picture.lines:
-        caption += ", in doubt"
+    if eye.result.latest is None and shown.lesion:
+        caption += ", ungradable" if shown.visit.ungradable else ", in doubt"
     if picture.fovea:
         caption += "; + is the fovea"
     return [PictureFigure(picture, side, etdrs=side > HALF / 2), gap(0.7), text(caption, CAPTION)]
 
 
 def _onset(eye: Findings, side: float) -> list[Flowable]:
-    """Without visits to lay over each other, the image as it is."""
+    """Without visits to lay over each other, the image as it is. Without an outline, nothing."""
+    outlined = eye.pictures.of(eye.pictures.anchor)
     visits = eye.pictures.joined
+    if not outlined.lines or (len(visits) < 2 and not eye.pictures.photographs):
+        return []
     if len(visits) < 2:
-        bare = replace(eye.pictures.of(eye.pictures.anchor), lines=[], fovea=None)
-        return (
-            [PictureFigure(bare, side), gap(0.7), text("Without the outline", CAPTION)]
-            if eye.pictures.photographs
-            else []
-        )
+        bare = replace(outlined, lines=[], fovea=None)
+        return [PictureFigure(bare, side), gap(0.7), text("Without the outline", CAPTION)]
     ends = (visits[0], visits[-1])
     first, last = (f"{one.visit.date:%b %Y}" if one.visit.date else words.visit_name(eye.result, one) for one in ends)
     caption = text("When it was first seen", CAPTION)

@@ -27,6 +27,8 @@ class Picture:
     image: Array
     lines: list[Array]
     colour: tuple[int, int, int]
+    grain: float
+    """How many of its pixels one of the image's spans."""
     fovea: Point | None = None
     px_per_mm: Point | None = None
     """Across and down."""
@@ -107,13 +109,14 @@ class Pictures:
         if to_file is None:
             to_file = self._whole_field(scan)
         to_picture = np.linalg.inv(to_file)
+        grain = float(np.hypot(*to_picture[:2, 0]))
         if self.photographs:
-            view = thumbnail(scan, round(max(scan.field.shape) / np.hypot(*to_file[:2, 0])))
+            view = thumbnail(scan, round(max(scan.field.shape) * grain))
         else:
             view = np.full((*scan.field.view_shape(self.side), 3), PLAIN_GREY, np.uint8)
         image = sample(view, np.linalg.solve(scan.field.to_file(view.shape), to_file), (self.side, self.side))
         lines = borders(one.counted(), to_picture) if one.lesion and not one.visit.ungradable else []
-        picture = Picture(image, lines, outline_colours(scan.modality)[0])
+        picture = Picture(image, lines, outline_colours(scan.modality)[0], grain)
         frame = one.frame
         if frame and frame.fovea:
             picture = replace(picture, fovea=move(to_picture, frame.fovea.point))

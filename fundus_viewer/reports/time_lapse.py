@@ -42,11 +42,11 @@ def _size(one: VisitResult) -> float:
     return one.lesion.reference_px if one.lesion else 0.0
 
 
-def signed_distance(lesion: Mask) -> Array:
-    """To the border, in pixels: negative inside. Without a lesion it is the picture's side."""
+def _signed_distance(lesion: Mask, grain: float) -> Array:
+    """To the border, in pixels: negative inside, and smoothed. Without a lesion it is the picture's side."""
     side = len(lesion)
     distance = np.where(lesion, 0.5 - distance_to(~lesion).clip(max=side), distance_to(lesion).clip(max=side) - 0.5)
-    return blur(distance.astype(np.float32), max(SMOOTHING * side, 0.6))
+    return blur(distance.astype(np.float32), max(SMOOTHING * side, 0.7 * grain))
 
 
 def _within_reach(distance: Array, other: Array) -> Array:
@@ -88,7 +88,8 @@ class TimeLapse:
         return image, self._gains[n]
 
     def _distance(self, n: int) -> Array:
-        return signed_distance(self.pictures.lesion(self.visits[n]))
+        visit = self.visits[n]
+        return _signed_distance(self.pictures.lesion(visit), self.pictures.of(visit).grain)
 
     def distance(self, day: float) -> Array:
         """The signed distance to that day's outline."""

@@ -2,8 +2,7 @@
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication
-from PySide6.QtPrintSupport import QPrinter
+from PySide6.QtGui import QGuiApplication, QPdfWriter
 from PySide6.QtWidgets import QWidget
 
 from fundus_viewer.gui.dialogs import printing
@@ -11,7 +10,10 @@ from fundus_viewer.gui.dialogs.letter import show_letter
 from fundus_viewer.gui.screens import patient_show
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.reports import film
+from fundus_viewer.study.changes import changing
+from fundus_viewer.study.records import LetterText
 from fundus_viewer.study.store import Study
+from tests import plain
 from tests.test_letter import page_texts
 
 LEFT = Qt.MouseButton.LeftButton
@@ -27,14 +29,7 @@ def session(study, visits):
 @pytest.fixture
 def parent(qtbot, tmp_path, monkeypatch):
     """Files are saved in `tmp_path`, and the printer writes printed.pdf there."""
-
-    class ToFile(printing.QPrintDialog):
-        def exec(self):
-            self.printer().setOutputFormat(QPrinter.OutputFormat.PdfFormat)
-            self.printer().setOutputFileName(str(tmp_path / "printed.pdf"))
-            return 1
-
-    monkeypatch.setattr(printing, "QPrintDialog", ToFile)
+    monkeypatch.setattr(printing, "ask_for_printer", lambda _: QPdfWriter(str(tmp_path / "printed.pdf")))
     monkeypatch.setattr(printing, "ask_where_to_save", lambda *asked: tmp_path / f"saved.{asked[-1]}")
     qtbot.addWidget(widget := QWidget())
     return widget
@@ -64,6 +59,17 @@ def test_a_letter_is_typed_previewed_copied_saved_printed_and_kept(qtbot, parent
     assert len(session.study.patients()[0].letters) == 1
 
 
+def test_older_words_are_offered_and_not_assumed(qtbot, parent, session):
+    old = LetterText(impression="Stable", reader="Reader B", date=plain.day(1))
+    with changing(session.study, "a letter was written") as change:
+        change.update(session.result.patient, letters=(old,))
+    dialog = show_letter(parent, session)
+    assert dialog.impression.toPlainText() == ""
+    qtbot.mouseClick(dialog.reuse, LEFT)
+    dialog.reject()
+    assert (dialog.letter.written.impression, dialog.letter.written.reader) == ("Stable", "Reader A")
+
+
 def test_words_that_cannot_be_kept_hold_the_dialog_open(qtbot, parent, session):
     dialog = show_letter(parent, session)
     dialog.plan.setPlainText("word " * 3000)
@@ -86,6 +92,8 @@ def test_the_patients_screen_plays_steps_saves_and_leaves(qtbot, parent, session
     qtbot.waitUntil(show.isActiveWindow)
     qtbot.keyClick(show, Qt.Key.Key_Left)
     assert show.day == days[-2]
+    qtbot.keyClick(show, Qt.Key.Key_Space)
+    qtbot.waitUntil(lambda: show.day == days[-1])
     qtbot.mouseClick(show.save_button, LEFT)
     assert "Your right eye" in page_texts(tmp_path / "saved.pdf")[0]
     qtbot.mouseClick(show.film_button, LEFT)

@@ -139,7 +139,8 @@ class LetterDialog(Dialog):
         return letter_pdf(self._study, self.letter, self.with_report.isChecked())
 
     def _print(self) -> None:
-        if printing.ask_and_print(self, self._pdf()):
+        if printer := printing.ask_for_printer(self):
+            printing.print_on(printer, self._pdf())
             self.note.setText("The letter has gone to the printer.")
 
     def _save(self) -> None:

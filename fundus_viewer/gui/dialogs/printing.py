@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pypdfium2
 from PySide6.QtCore import QPoint, QRect, Qt
-from PySide6.QtGui import QPainter, QPixmap
+from PySide6.QtGui import QPagedPaintDevice, QPainter, QPixmap
 from PySide6.QtPrintSupport import QPrintDialog, QPrinter
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -23,18 +23,14 @@ def page_pictures(pdf: bytes, width: int) -> Iterator[QPixmap]:
             yield pixmap(page.render(width / page.get_width(), rev_byteorder=True).to_numpy())
 
 
-def ask_and_print(parent: QWidget, pdf: bytes) -> bool:
-    """False if the reader changed their mind."""
+def ask_for_printer(parent: QWidget) -> QPagedPaintDevice | None:
     printer = QPrinter(QPrinter.PrinterMode.HighResolution)
     dialog = QPrintDialog(printer, parent)
     dialog.setOption(QPrintDialog.PrintDialogOption.PrintPageRange, False)
-    if not dialog.exec():
-        return False
-    print_on(printer, pdf)
-    return True
+    return printer if dialog.exec() else None
 
 
-def print_on(printer: QPrinter, pdf: bytes) -> None:
+def print_on(printer: QPagedPaintDevice, pdf: bytes) -> None:
     """Each page is fitted to what the printer can reach of its paper."""
     painter = QPainter()
     if not painter.begin(printer):

@@ -75,6 +75,7 @@ class PatientShow(QDialog):
         self._ticks = QTimer(self, interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._ticks.timeout.connect(lambda: self._attempt(self._tick))
         self._ticks.start()
+        self.stage.setFocus()
         self.setModal(True)
         self.setGeometry(self.screen().geometry())
         self.showFullScreen()
@@ -172,7 +173,8 @@ class PatientShow(QDialog):
             self._begin(lambda: write(path), then=lambda: self.note.setText(f"The film is saved as {path.name}."))
 
     def _print(self) -> None:
-        if printing.ask_and_print(self, handout_pdf(self._eyes, self._pixels)):
+        if printer := printing.ask_for_printer(self):
+            printing.print_on(printer, handout_pdf(self._eyes, self._pixels))
             self.note.setText("The handout has gone to the printer.")
 
     def _save(self) -> None:
