@@ -262,7 +262,8 @@ def _stretch(period: Period, end: float, with_rate: bool) -> Stretch:
     if with_rate and period.area:
         rate = words.figure(period.area.value, "mm²/year")
         interval = f"{words.figure(period.area.low)} to {words.figure(period.area.high)}"
-        rates = f"{rate} ({interval})", rate, f"{words.figure(period.area.value)}/year"
+        brief = f"{words.figure(period.area.value)}/year", f"{words.figure(period.area.value, digits=1)}/yr"
+        rates = f"{rate} ({interval})", rate, *brief
         readout += f"\n{rates[0]}"
         if period.change_percent:
             change, low, high = (f"{round(end):+d}%".replace("-", "−") for end in period.change_percent)
