@@ -271,12 +271,12 @@ def test_xml_of_one_series_whose_picture_was_renamed(tmp_path):
 
 
 def e2e(items):
-    """One chunk of (series, type, content), in the layout that eyepy parses."""
+    """One chunk of (series, type, content) and perhaps a slice, in the layout that eyepy parses."""
     header = struct.pack("<12sI10H4I", b"MDbDir", 100, *[0] * 10, len(items), 0, 0, 0)
     start = 36 + 2 * len(header) + 44 * len(items)
     folders = containers = b""
-    for series, kind, content in items:
-        owner = struct.pack("<4i2HII", 1, -1 if series < 0 else 1, series, -1, 0, 0, kind, 0)
+    for series, kind, content, *own_slice in items:
+        owner = struct.pack("<4i2HII", 1, -1 if series < 0 else 1, series, *(own_slice or [-1]), 0, 0, kind, 0)
         folders += struct.pack("<4I", 0, start + len(containers), len(content), 0) + owner
         containers += struct.pack("<12s5I", b"MDbData", 0, 0, 0, len(content), 0) + owner + content
     return struct.pack("<12sI10H", b"CMDb", 100, *[0] * 10) + 2 * header + folders + containers

@@ -14,6 +14,8 @@ UNEVEN = 0.4
 """How far a step from one B-scan to the next may differ from the usual one, as a share of that."""
 REACH_PX = 12
 """A dragged mark moves the border this far to each side of a B-scan that has no neighbours."""
+HALF_PIXEL = 0.75
+"""Along a diagonal: how far from a line the centre of a pixel on it can be."""
 
 Extent = tuple[float, float]
 """From where to where along a B-scan, with 0 its left edge and 1 its right."""
@@ -100,14 +102,14 @@ def with_extents(outline: Mask, lines: Array, scan: int, wanted: Sequence[Extent
     y, x = np.indices(outline.shape, np.float32)
     along = (x - start[0]) * dx + (y - start[1]) * dy
     aside = np.abs((y - start[1]) * dx - (x - start[0]) * dy)
-    reach = max(spacing_px(lines) - 0.5, 1) if is_raster(lines) else REACH_PX
+    reach = max(spacing_px(lines) - HALF_PIXEL, 1) if is_raster(lines) else REACH_PX
     near = (aside < reach) & (along >= 0) & (along <= length)
 
     positions = along[near] / length
     was_in = _within(extents_along(outline, lines[scan]), positions)
     is_in = _within(wanted, positions)
     # On the line the border moves all the way, and further to the side ever less far.
-    rounding = np.sqrt(1 - (np.maximum(aside[near] - 0.75, 0) / reach) ** 2)
+    rounding = np.sqrt(1 - (np.maximum(aside[near] - HALF_PIXEL, 0) / reach) ** 2)
     from_border = distance_to(outline)[near] + distance_to(~outline)[near]
     corrected = outline.copy()
     taken = outline[near]

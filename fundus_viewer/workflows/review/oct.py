@@ -1,12 +1,12 @@
 """A visit's OCT as a reader sees it. Points and masks are in the pixels of the visit's own fundus image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from fundus_viewer.arrays import Array, Mask, Point
+from fundus_viewer.arrays import Affine, Array, Mask, Point
 from fundus_viewer.imaging import scan_pattern
 from fundus_viewer.imaging.scan_pattern import Extent
 from fundus_viewer.measures.series import VisitResult
@@ -28,6 +28,10 @@ class PlacedVolume:
     lines: Array
     um_per_row: float
     um_per_column: float
+
+    def seen_from(self, transform: Affine) -> "PlacedVolume":
+        """In the pixels of another image, whose points `transform` takes to this one's."""
+        return replace(self, lines=scan_pattern.moved(self.lines, np.linalg.inv(transform)))
 
     def nearest(self, point: Point) -> tuple[int, float]:
         """The B-scan that passes nearest, and the point's position along it, which may lie beyond its ends."""
