@@ -7,8 +7,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from benchmarks.common import DATA, run
-from fundus_viewer.imaging.basics import sample
+from benchmarks.common import DATA, cli, rows, run, scratch
+from fundus_viewer.imaging.basics import sample, sample_mask
 from fundus_viewer.imaging.field import find_field
 from fundus_viewer.imaging.modalities import align_modalities
 from fundus_viewer.imaging.vessels import map_vessels
@@ -17,11 +17,14 @@ from fundus_viewer.importing.pixels import as_pixels
 from fundus_viewer.simulation import Canvas, SimulatedEye
 from fundus_viewer.simulation.anatomy import random_anatomy
 from fundus_viewer.simulation.oct import SameEye
+from fundus_viewer.study.files import as_png
 from fundus_viewer.study.records import as_affine
 from fundus_viewer.study.terms import Modality
 
 SIZE = 768
 PAIRS = 30
+FIRST_SEED = 500
+"""The aligner was developed on lower ones."""
 REAL_PAIRS = (("a_faf", "a_nir"), ("b_spectralis", "b_maia"))
 
 
@@ -60,7 +63,7 @@ def summary(name, errors, scores):
 @cache
 def simulated_pair(seed, share):
     """NIR, and FAF or every third time colour. With `share`, atrophy fills that much of a field of 20°."""
-    rng = np.random.default_rng([seed, round(100 * share)])
+    rng = np.random.default_rng([FIRST_SEED + seed, round(100 * share)])
     eye = SimulatedEye(Canvas(rng, SIZE, 6 if share else 8.8, (0.4, 0)), Modality.NIR)
     advance = eye.lesion.advance_for(share * SIZE**2) if share else 0
     truth = movement(rng, (SIZE, SIZE))
@@ -106,7 +109,7 @@ def real():
     for names in REAL_PAIRS:
         first, second = (read(DATA / f"pairs/{name}.png") for name in names)
         link = align_modalities(vessels(first), vessels(second))
-        print(f"{' on '.join(names)}: agreement {link.score:.2f}, {link.matrix and np.round(link.matrix, 3)}")
+        print(f"{' on '.join(names)}: agreement {link.score:.2f}, {'linked' if link.matrix else 'not linked'}")
         errors, scores = [], []
         for _ in range(10):
             known = movement(rng, second.shape, zoom=1.2)
@@ -139,5 +142,36 @@ def strangers():
         )
 
 
+def fovea():
+    """FAF proposals alone, and with the infrared image of their day."""
+
+    def masks(folder, name, *options):
+        cli("analyse", folder, "--out", out := scratch(), "--no-reports", *options)
+        return [cv2.imread(str(path), 0) > 0 for path in sorted((out / "masks").glob(name))], out
+
+    alone, _ = masks(DATA / "pairs", "a_faf.png", "--visit-by-visit")
+    (helped, infrared), out = masks(DATA / "pairs", "a_*.png")
+    (link,) = rows(out / "links.csv")
+    matrix = as_affine([float(link[name]) for name in ("a", "b", "tx", "c", "d", "ty")])
+    infrared = sample_mask(infrared, matrix if link["file"] == "a_faf.png" else np.linalg.inv(matrix), helped.shape)
+    shares = [(mask & infrared).sum() / infrared.sum() for mask in (alone[0], helped)]
+    print("real eye a, share of the infrared outline that FAF has: alone {:.2f}, helped {:.2f}".format(*shares))
+
+    folder = scratch()
+    truths = []
+    for seed in range(PAIRS):
+        canvas = Canvas(np.random.default_rng(FIRST_SEED + seed), 384, 8.8, (0.4, 0))
+        eye = SimulatedEye(canvas, Modality.NIR)
+        for one in (eye, SameEye(eye, Modality.FAF)):
+            visit = one.visit(0, 0.7, np.eye(3))
+            (folder / f"P{seed:02}_OD_2020-01-01_{one.modality}.png").write_bytes(as_png(visit.pixels))
+        truths.append(visit.lesion > 0.5)
+    near = canvas.distance((0, 0)) < 2
+    for name, options in (("alone", ["--visit-by-visit"]), ("helped", [])):
+        found, _ = masks(folder, "*FAF.png", "--um-per-px", 1000 * canvas.mm_per_px, *options)
+        wrong = [(mask ^ truth)[near].sum() * canvas.mm_per_px**2 for mask, truth in zip(found, truths, strict=True)]
+        print(f"simulated, {name}: {np.mean(wrong):.3f} mm² wrong within 2 mm of the fovea")
+
+
 if __name__ == "__main__":
-    run(real, simulated, filled, strangers)
+    run(real, simulated, filled, strangers, fovea)

@@ -26,8 +26,10 @@ from fundus_viewer.workflows.analysis import batch, from_arrays
 from fundus_viewer.workflows.analysis.results import measure as measure_series
 from fundus_viewer.workflows.analysis.results import renewed_state
 from fundus_viewer.workflows.export.exporter import Exported
-from fundus_viewer.workflows.export.report import write_report
+from fundus_viewer.workflows.export.for_patient import write_film, write_handout
+from fundus_viewer.workflows.export.report import write_letter, write_report
 from fundus_viewer.workflows.review import facts as reader_facts
+from fundus_viewer.workflows.review import oct
 
 __all__ = [
     "Estimate",
@@ -43,16 +45,20 @@ __all__ = [
     "VisitResult",
     "add_injections",
     "analyse",
+    "film",
     "growth",
+    "handout",
     "hindcast",
     "image_of",
     "lesion_of",
+    "letter",
     "measure",
     "open_study",
     "outline",
     "outlook",
     "report",
     "results",
+    "slab_of",
 ]
 
 AnyPath = str | PathLike[str]
@@ -105,6 +111,11 @@ def image_of(study: Study, visit: VisitResult) -> Array:
     return study.pixels.read(visit.visit.pixels)
 
 
+def slab_of(study: Study, visit: VisitResult) -> Array | None:
+    """The OCT's slab under Bruch's membrane in the image's own pixels, and 0 outside the scan."""
+    return oct.slab_of(study, visit)
+
+
 def lesion_of(study: Study, visit: VisitResult) -> Mask:
     """The lesion that is counted, in the image's own pixels."""
     if visit.lesion is None:
@@ -114,6 +125,18 @@ def lesion_of(study: Study, visit: VisitResult) -> Mask:
 
 def report(study: Study, series: SeriesResult, path: AnyPath) -> None:
     write_report(study, [series.series], Path(path))
+
+
+def letter(study: Study, series: SeriesResult, path: AnyPath, *, with_report: bool = False) -> None:
+    write_letter(study, series.series, Path(path), with_report)
+
+
+def handout(study: Study, series: SeriesResult, path: AnyPath) -> None:
+    write_handout(study, series.series, Path(path))
+
+
+def film(study: Study, series: SeriesResult, path: AnyPath) -> None:
+    write_film(study, series.series, Path(path))
 
 
 def outline(

@@ -114,7 +114,9 @@ def test_another_eye_shares_nothing(study, tmp_path):
     ids=["spared", "involved", "another day", "sure"],
 )
 def test_infrared_of_the_same_day_settles_an_unsure_fovea(on_faf, on_nir, years, involved, study, tmp_path):
-    plain.add_eye(study, tmp_path / "nir", (years,), images=[plain.picture(plain.true_area(0), spots=[(*ISLAND, on_nir)])])
+    plain.add_eye(
+        study, tmp_path / "nir", (years,), images=[plain.picture(plain.true_area(0), spots=[(*ISLAND, on_nir)])]
+    )
     (faf,) = add_faf(study, tmp_path / "faf", (0,), spots=[(*ISLAND, on_faf)])
     shown, other = seen_beside(study, faf)
     x, y = move(np.linalg.inv(other.transform), plain.FOVEA)

@@ -83,7 +83,10 @@ FAULTS = {
     "too many": (lambda folder, volume: write_vol(folder, volume, stated=limits.B_SCANS + 1), "over the limit"),
     "no place": (lambda folder, volume: write_dicom(folder, volume, located=False), "not placed"),
     "zero place": (lambda folder, volume: write_vol(folder, replace(volume, lines=0 * volume.lines)), "not placed"),
-    "off the image": (lambda folder, volume: write_xml(folder, replace(volume, lines=volume.lines + 900)), "not placed"),
+    "off the image": (
+        lambda folder, volume: write_xml(folder, replace(volume, lines=volume.lines + 900)),
+        "not placed",
+    ),
     "no field": (lambda folder, volume: write_e2e(folder, part(volume, [16])), "not placed"),
 }
 
@@ -129,7 +132,9 @@ def test_importing_again_adds_the_volume_changes_no_signed_number_and_never_lose
     write(folder / "a NIR.png", scanned_eye().pixels)
     (folder / "visits.csv").write_text("file,patient,eye\na NIR.png,P,OD\n")
     visit = imported(study, folder).visit
-    overrides.set_scale(study, plain.shown(study, visit), read_pages(write_vol(tmp_path / "vol", scanned_eye().volume))[0].header.scale)
+    overrides.set_scale(
+        study, plain.shown(study, visit), read_pages(write_vol(tmp_path / "vol", scanned_eye().volume))[0].header.scale
+    )
     plain.sign(study, visit)
     signed = plain.shown(study, visit)
     shown = imported(study, tmp_path / "vol")

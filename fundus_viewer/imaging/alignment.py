@@ -41,7 +41,7 @@ def align(reference: VesselMap, visit: VesselMap) -> Alignment:
 
 def from_landmarks(in_reference: Sequence[Point], in_visit: Sequence[Point]) -> Alignment:
     """The shift, turn and magnification that best lay a reader's pairs of points on each other."""
-    transform = _similarity(np.array(in_reference, np.float32), np.array(in_visit, np.float32), 1e6)
+    transform = similarity(np.array(in_reference, np.float32), np.array(in_visit, np.float32), 1e6)
     if transform is None or not plausible(transform):
         raise UserError("Those points do not fit together; click the same three places, far apart, in both visits.")
     return Alignment(matrix=as_matrix(transform), by_hand=True)
@@ -57,12 +57,12 @@ def _guesses(reference: VesselMap, visit: VesselMap) -> Iterator[Affine]:
     pairs = cv2.BFMatcher().knnMatch(descriptors, other_descriptors, 2)
     good = [best for best, second in pairs if best.distance < 0.85 * second.distance]
     if len(good) >= 4:
-        guess = _similarity(points[[m.queryIdx for m in good]], others[[m.trainIdx for m in good]], 3)
+        guess = similarity(points[[m.queryIdx for m in good]], others[[m.trainIdx for m in good]], 3)
         if guess is not None and plausible(guess):
             yield guess
 
 
-def _similarity(points: Array, others: Array, tolerance: float) -> Affine | None:
+def similarity(points: Array, others: Array, tolerance: float) -> Affine | None:
     matrix, _ = cv2.estimateAffinePartial2D(points, others, ransacReprojThreshold=tolerance, maxIters=5000)
     return None if matrix is None else np.vstack([matrix, (0, 0, 1)])
 

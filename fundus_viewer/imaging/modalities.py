@@ -4,13 +4,13 @@ Atrophy is bright on one and dark on the other, and where it fills the field few
 compared by the direction of their edges, whichever side is the brighter, in the manner of normalised gradient fields.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
 
 from fundus_viewer.arrays import Affine, Array, Mask
-from fundus_viewer.imaging.alignment import align, plausible, robust_affine
+from fundus_viewer.imaging.alignment import align, plausible, robust_affine, similarity
 from fundus_viewer.imaging.basics import blur, blur_within, erode, sample, sample_mask
 from fundus_viewer.imaging.vessels import VesselMap
 from fundus_viewer.study.records import Alignment, as_affine, as_matrix
@@ -18,22 +18,36 @@ from fundus_viewer.study.records import Alignment, as_affine, as_matrix
 LINKED = 5.5
 """The least agreement that counts as the same eye. benchmarks/links.py shows what different eyes reach."""
 WELL_LINKED = 9
+PLENTY = 15
+STRETCH_GAIN = 1.1
+"""Below plenty of agreement, an image is stretched only if that raises it by this factor."""
 BORDER_PERCENT = 15
 PATCH_PX = 48
 CHANCE_SHIFTS_PX = (6, 20)
 LEAST_OVERLAP = 0.3
 """Of the smaller field."""
 
+EDGE_PX = 1.0
+AROUND_PX = 12
+FAINT = 6
+"""An edge counts half where its energy is this many times what is usual around it."""
+
 SEARCH_SHRINK = 4
 SEARCH_CANVAS = 144
 ZOOMS = 1.06 ** np.arange(-16, 17)
 TURNS_DEGREES = (-12, -8, -4, 0, 4, 8, 12)
-GUESSES = 4
+GUESSES = 6
 
 BLOCK_PX = 32
 LEAST_BLOCKS = 10
-ROUNDS = ((2, 6, 1.5), (1, 4, 1.5), (1, 2, 1.0))
+ROUNDS = ((2, 6, 1.5), (1, 4, 1.5))
 """For each round of refining: how far the views are shrunk, how far a block may move, and its tolerance."""
+POLISHING_STEPS = 3
+LONGEST_STEP_PX = 2
+
+STRETCHES = np.eye(6).reshape(6, 2, 3)
+SIMILARITIES = np.array([STRETCHES[0] + STRETCHES[4], STRETCHES[1] - STRETCHES[3], STRETCHES[2], STRETCHES[5]])
+"""The ways in which a transform may change: any, or only by magnifying, turning and shifting."""
 
 
 def align_modalities(first: VesselMap, second: VesselMap) -> Alignment:
@@ -41,8 +55,7 @@ def align_modalities(first: VesselMap, second: VesselMap) -> Alignment:
     best = None
     best_score = 0.0
     for guess in _guesses(first, second):
-        transform = _refine(first, second, guess)
-        score = 0.0 if transform is None else _agreement(first, second, transform)
+        transform, score = _fitted(first, second, guess)
         if score > best_score:
             best = transform
             best_score = score
@@ -59,12 +72,12 @@ def _edges(log: Array, inside: Mask) -> Array:
     Strong edges have length 1. The direction that prevails around a pixel is taken out, or any two streaked choroids
     would match.
     """
-    smooth = blur(log, 1)
+    smooth = blur(log, EDGE_PX)
     dx, dy = (cv2.Sobel(smooth, -1, order, 1 - order) for order in (1, 0))
     inner = erode(inside, 2)
     energy = dx * dx + dy * dy
-    usual = blur_within(np.sqrt(energy), inner, 8) ** 2
-    weight = inner / (energy + 2 * usual + 1e-6)
+    usual = blur_within(np.sqrt(energy), inner, AROUND_PX) ** 2
+    weight = inner / (energy + FAINT * usual + 1e-6)
     doubled = cv2.merge([(dx * dx - dy * dy) * weight, 2 * dx * dy * weight])
     return np.asarray((doubled - blur(doubled, 5)) * inner[..., None])
 
@@ -105,38 +118,83 @@ def _searched(first: VesselMap, second: VesselMap) -> list[Affine]:
         shift = np.divide(image.log.shape[::-1], 2) - turn @ np.divide(canvas, 2)
         return np.vstack([np.column_stack([turn, shift]), (0, 0, 1)])
 
-    def spectrum(image: VesselMap, log: Array, transform: Affine) -> tuple[Array, int]:
-        edges, inside = _seen(image, log, transform, canvas)
-        return cv2.dft(edges), int(inside.sum())
+    def spectrum(image: VesselMap, log: Array, transform: Affine) -> Array:
+        return cv2.dft(_seen(image, log, transform, canvas)[0])
 
+    off_centre = np.hypot(*(np.indices(canvas) - SEARCH_CANVAS // 2)) / (SEARCH_CANVAS / 2)
+    likely = 1 / (1 + 2 * off_centre**2)  # both images are usually aimed at the macula
     found = []
     for zoom in ZOOMS:
         # The narrower field keeps its size on the canvas, within a factor that leaves the other one room.
         own_zoom = max(1, zoom**-0.5)
         to_first = centred(first, 0, own_zoom)
-        fixed, area = spectrum(first, _for_step(first, SEARCH_SHRINK * own_zoom), to_first)
+        fixed = spectrum(first, _for_step(first, SEARCH_SHRINK * own_zoom), to_first)
         log = _for_step(second, SEARCH_SHRINK * own_zoom * zoom)
         for degrees in TURNS_DEGREES:
             to_second = centred(second, degrees, own_zoom * zoom)
-            moving, other_area = spectrum(second, log, to_second)
+            moving = spectrum(second, log, to_second)
             scores = cv2.idft(cv2.mulSpectrums(moving, fixed, 0, conjB=True))[..., 0]
-            _, peak, _, place = cv2.minMaxLoc(np.fft.fftshift(scores))
+            _, peak, _, place = cv2.minMaxLoc(np.fft.fftshift(scores) * likely)
             shift = np.eye(3)
             shift[:2, 2] = np.subtract(place, SEARCH_CANVAS // 2)
-            found.append((peak / max(min(area, other_area), 1) ** 0.5, to_second @ shift @ np.linalg.inv(to_first)))
+            found.append((peak / (scores.std() + 1e-6), to_second @ shift @ np.linalg.inv(to_first)))
     found.sort(key=lambda guess: -guess[0])
     return [transform for _, transform in found[:GUESSES]]
 
 
-def _refine(first: VesselMap, second: VesselMap, transform: Affine) -> Affine | None:
+def _fitted(first: VesselMap, second: VesselMap, guess: Affine) -> tuple[Affine | None, float]:
+    """With its agreement. Where few edges are shared, a stretch would mostly follow the noise."""
+    rigid = _refine(first, second, guess, similarity, SIMILARITIES)
+    stretched = _refine(first, second, guess if rigid is None else rigid, robust_affine, STRETCHES)
+    rigid_score, score = (0.0 if one is None else _agreement(first, second, one) for one in (rigid, stretched))
+    if score > STRETCH_GAIN * rigid_score or score > max(rigid_score, PLENTY):
+        return stretched, score
+    return rigid, rigid_score
+
+
+def _refine(
+    first: VesselMap,
+    second: VesselMap,
+    transform: Affine,
+    fit: Callable[[Array, Array, float], Affine | None],
+    ways: Array,
+) -> Affine | None:
     """Match small blocks, and fit those that agree."""
     for shrink, reach, tolerance in ROUNDS:
         fixed, moving, shared, to_first = _pair(first, second, transform, shrink)
         points, others = _matched_blocks(fixed, moving, shared, reach)
-        step = robust_affine(points, others, tolerance) if len(points) >= LEAST_BLOCKS else None
+        step = fit(points, others, tolerance) if len(points) >= LEAST_BLOCKS else None
         if step is None or not plausible(transform := transform @ to_first @ step @ np.linalg.inv(to_first)):
             return None
+    for _ in range(POLISHING_STEPS):
+        fixed, moving, shared, to_first = _pair(first, second, transform, 1)
+        if (step := _newton_step(fixed, moving, erode(shared, 3), ways)) is None:
+            break
+        transform = transform @ to_first @ step @ np.linalg.inv(to_first)
     return transform
+
+
+def _newton_step(fixed: Array, moving: Array, shared: Mask, ways: Array) -> Affine | None:
+    """Towards the greatest correlation. A block on a vessel can slide along it; this lets it. None if there is no peak.
+
+    The curvature is taken between the two images' slopes, so that what only one of them shows cancels.
+    """
+    y, x = np.nonzero(shared)
+    shifts = (ways @ np.stack([x, y, np.ones_like(x)])).astype(np.float32)
+
+    def changes(edges: Array) -> Array:
+        dx, dy = (cv2.Scharr(edges, -1, order, 1 - order, scale=1 / 32)[shared] for order in (1, 0))
+        return np.asarray((shifts[:, 0, :, None] * dx + shifts[:, 1, :, None] * dy).reshape(len(ways), -1))
+
+    of_fixed, of_moving = changes(fixed), changes(moving)
+    curvature = (of_fixed @ of_moving.T).astype(float)
+    curvature += curvature.T
+    if np.linalg.eigvalsh(curvature).min() <= 0:
+        return None
+    amounts = np.linalg.solve(curvature, (of_fixed + of_moving) @ (fixed - moving)[shared].ravel())
+    if np.abs(np.tensordot(amounts, shifts, 1)).max() > LONGEST_STEP_PX:
+        return None
+    return np.asarray(np.eye(3) + np.vstack([np.tensordot(amounts, ways, 1), (0, 0, 0)]))
 
 
 def _matched_blocks(fixed: Array, moving: Array, shared: Mask, reach: int) -> tuple[Array, Array]:

@@ -113,9 +113,13 @@ def with_extents(outline: Mask, lines: Array, scan: int, wanted: Sequence[Extent
     from_border = distance_to(outline)[near] + distance_to(~outline)[near]
     corrected = outline.copy()
     taken = outline[near]
-    for stretch, value in ((is_in & ~was_in, True), (was_in & ~is_in, False)):
+    for value in (True, False):
+        stretch = (is_in == value) & (was_in != value)
         if stretch.any():
-            taken[stretch & (from_border <= rounding * from_border[stretch].max())] = value
+            # A border that slants crosses the pixels beside the line a little before or after the stretch.
+            beyond = np.maximum(along[near][stretch].min() - along[near], along[near] - along[near][stretch].max())
+            reached = (is_in == value) & (beyond <= aside[near])
+            taken[reached & (from_border <= rounding * from_border[stretch].max())] = value
     corrected[near] = taken
     return corrected
 

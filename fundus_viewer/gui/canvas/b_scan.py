@@ -103,9 +103,9 @@ class BScanView(QWidget):
     def _refresh(self) -> None:
         """A drag under way is dropped, since what it began on has changed."""
         self._drag = None
-        self.extents = (
-            self.volume.extents(self.scan, self._outline) if self.volume and self._outline is not None else []
-        )
+        self.extents = []
+        if self.volume and self._outline is not None:
+            self.extents = self.volume.extents(self.scan, self._outline)
         self.update()
 
     # Geometry
