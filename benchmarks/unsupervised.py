@@ -9,6 +9,8 @@ from statistics import fmean
 import numpy as np
 import torch
 from skimage.filters import gabor
+from skimage.metrics import adapted_rand_error
+from skimage.segmentation import chan_vese
 
 from benchmarks import images
 from benchmarks.atrophy import SETS, f1_scores
@@ -16,8 +18,9 @@ from benchmarks.common import cli, process, run, scratch, seconds
 from fundus_plugins import gabor as our_gabor
 from fundus_plugins.kanezaki import network as kanezaki
 from fundus_plugins.wnet import ncut, network
+from fundus_viewer.imaging.illumination import even_out
 from fundus_viewer.learning.loop import fit
-from fundus_viewer.methods import Preset, Training
+from fundus_viewer.methods import Preset, Training, lesion_contrast
 
 
 def mean_f1(name: str, out: Path, method: str, *options: object) -> float:
@@ -52,6 +55,24 @@ def baselines() -> None:
                 classes = images.read(out / "classes" / f"{image.name}.png")
                 best.append(max(images.f1(classes == n, image.labels) for n in np.unique(classes) if n != 255))
             print(f"{method} {preset}: F1 {fmean(best):.3f} {np.round(best, 3)}; {took / 4:.2f} s an image")
+
+
+def chan_vese_gap() -> None:
+    """Why the printed settings score lower here than in the paper: they stop early, and its measure may be another."""
+    labelled = [image for image in images.listed("atrophy/nir-real") if image.labels is not None]
+    outlines = {
+        "as printed": lambda view: chan_vese(view, mu=0.25, max_num_iter=200),
+        "1,000 iterations": lambda view: chan_vese(view, mu=0.25, max_num_iter=1000, tol=0),
+        "nothing marked": lambda view: np.zeros(view.shape, bool),
+    }
+    for name, outline in outlines.items():
+        f1s = []
+        rand_scores = []
+        for image in labelled:
+            found = outline(lesion_contrast(even_out([image.scan])[0], image.labels.shape))
+            f1s.append(max(images.f1(side, image.labels) for side in (found, ~found)))
+            rand_scores.append(1 - adapted_rand_error(1 + (image.labels == 255), 1 + found)[0])
+        print(f"{name}: F1 of the better side {fmean(f1s):.3f}, adapted Rand score {fmean(rand_scores):.3f}")
 
 
 def _literal_ncut(probabilities: torch.Tensor, image: torch.Tensor, affinity: ncut.Affinity) -> torch.Tensor:
@@ -125,4 +146,4 @@ def kanezaki_iteration() -> None:
 
 
 if __name__ == "__main__":
-    run(wnet, baselines, paper_step, filters, kanezaki_iteration)
+    run(wnet, baselines, chan_vese_gap, paper_step, filters, kanezaki_iteration)

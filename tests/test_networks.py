@@ -13,10 +13,12 @@ from fundus_plugins.atrophy_net import training as atrophy_training
 from fundus_plugins.disc_unet import quick
 from fundus_plugins.inspector import training as inspector_training
 from fundus_plugins.retrain.sources import first_release
+from fundus_plugins.wnet import network as wnet_network
 from fundus_resources import WEIGHTS
 from fundus_viewer import methods
+from fundus_viewer.imaging.illumination import even_out
 from fundus_viewer.measures.overlap import dice
-from fundus_viewer.methods import Click, Example, Modality, Model, Request, Scan, Training, UserError, toolkit
+from fundus_viewer.methods import Click, Example, Modality, Model, Preset, Request, Scan, Training, UserError, toolkit
 from fundus_viewer.methods.clicks import apply_click
 from fundus_viewer.methods.registry import find_method
 from fundus_viewer.simulation import Canvas, ClinicEye, Photograph
@@ -124,3 +126,22 @@ def test_every_attribute_of_the_interface_is_documented(name):
     attributes = {*vars(kind), *kind.__annotations__, *fields}
     assert documented == {attribute for attribute in attributes if not attribute.startswith("_")}
     assert all(f"`{tool}`" in page for tool in toolkit.__all__)
+
+
+def test_the_papers_gabor_filters_find_the_lesion(eye):
+    visit = eye.visits[3]
+    (scan,) = even_out([Scan.of(visit.pixels, Modality.NIR)])
+    method = find_method("gabor-kmeans")
+    (planes,) = method.propose(Request([scan], method.parameters(preset=Preset.PAPER)))
+    assert dice(scan.field.outline(planes[1]), visit.lesion > 0.5) > 0.7
+
+
+def test_a_narrow_copy_of_the_papers_wnet_learns(eye, monkeypatch):
+    scans = even_out([Scan.of(visit.pixels, Modality.NIR) for visit in eye.visits[2:]])
+    narrow = dataclasses.replace(wnet_network.RECIPES[Preset.PAPER], unet={"widths": [4, 8]})
+    monkeypatch.setitem(wnet_network.RECIPES, Preset.PAPER, narrow)
+    monkeypatch.setattr(wnet_network, "SHAPE", (32, 32))
+    losses = []
+    wnet_network.learn_classes(scans, Preset.PAPER, 3, None, Training(epochs=15, on_loss=losses.append))
+    assert losses == sorted(losses, reverse=True)
+    assert losses[-1] < losses[0]

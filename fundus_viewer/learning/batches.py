@@ -30,6 +30,10 @@ class Pool:
     def draw(self, count: int) -> Tensor:
         return torch.stack([self.samples[n] for n in torch.randint(len(self.samples), (count,))]).float()
 
+    def draw_distinct(self, count: int) -> Tensor:
+        """None of them twice, and so no more than there are."""
+        return torch.stack([self.samples[n] for n in torch.randperm(len(self.samples))[:count]]).float()
+
 
 class Stream(Pool):
     """A pool that replaces its oldest samples, so that each is drawn `uses` times on average."""

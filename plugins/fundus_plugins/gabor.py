@@ -1,6 +1,7 @@
 """Gabor texture features, clustered: the first baseline of Royer et al. (2021)."""
 
 from collections.abc import Iterable
+from itertools import product
 
 import cv2
 import numpy as np
@@ -11,6 +12,11 @@ from fundus_viewer.methods.toolkit import blur
 
 SHAPE = (256, 256)
 ANGLES = np.deg2rad([0, 45, 90, 135])
+WAVELENGTHS = 2 * np.sqrt(2) * 2.0 ** np.arange(5)
+PAPER_KERNEL_PX = 13
+PAPER_SIGMA_PX = 7
+"""These three are from the authors' published code."""
+
 SAMPLES = 4000
 """k-means is fitted to so many pixels."""
 
@@ -25,20 +31,22 @@ class GaborParameters(ClassParameters):
 class GaborKMeans(Method[GaborParameters]):
     """k-means on filter responses; fuzzy c-means memberships of its centres are the probabilities.
 
-    `paper` has four directions at octave wavelengths, a sigmoid, Gaussian smoothing and the pixel's
-    position, all with equal weight. `quick` keeps the three finest octaves, pools the directions, drops the
-    position and adds the brightness, which band-pass filters cannot see inside a large lesion.
+    `paper` has four directions at five octaves, a sigmoid, smoothing and the pixel's position, all with equal
+    weight. Its kernels are the authors': so small that most of them pass the brightness. `quick` has true
+    band-pass filters at the three finest octaves, pools their directions, drops the position, and adds the
+    brightness, which such filters cannot see inside a large lesion.
     """
 
     name = "gabor-kmeans"
     title = "Gabor and k-means"
     summary = "Clusters each image's pixels by texture and brightness."
+    version = "2"
     parameters = GaborParameters
 
     def propose(self, request: Request[GaborParameters]) -> Iterable[Array]:
         for scan in request.each_scan():
             image = lesion_contrast(scan, SHAPE)
-            features = _features(image, request.parameters.preset)
+            features = _paper_features(image) if request.parameters.preset is Preset.PAPER else _quick_features(image)
             yield darkest_first(_memberships(features, request.parameters.classes), image)
 
 
@@ -63,12 +71,19 @@ def gabor_responses(image: Array, wavelengths: Iterable[float]) -> Array:
     return np.array([[response(wavelength, angle) for angle in ANGLES] for wavelength in wavelengths])
 
 
-def _features(image: Array, preset: Preset) -> Array:
-    wavelengths = 2 * np.sqrt(2) * 2.0 ** np.arange(6 if preset is Preset.PAPER else 3)
+def _paper_features(image: Array) -> Array:
+    size = PAPER_KERNEL_PX, PAPER_KERNEL_PX
+    features = list(np.indices(SHAPE))
+    for wavelength, angle in product(WAVELENGTHS, ANGLES):
+        kernel = cv2.getGaborKernel(size, PAPER_SIGMA_PX, angle, wavelength, gamma=1, psi=0)
+        response = cv2.filter2D(image, -1, kernel / (1.5 * kernel.sum())).clip(0, 1)
+        features.append(cv2.blur(np.tanh(2 * (response - response.mean())), size))
+    return _standardised(np.array(features))
+
+
+def _quick_features(image: Array) -> Array:
+    wavelengths = WAVELENGTHS[:3]
     energies = np.abs(np.tanh(0.25 * 255 * gabor_responses(image, wavelengths)))
-    if preset is Preset.PAPER:
-        smoothed = [blur(e, 0.5 * w) for w, bank in zip(wavelengths, energies, strict=True) for e in bank]
-        return _standardised(np.array([*smoothed, *np.indices(SHAPE)]))
     pooled = [blur(bank.mean(axis=0), 0.5 * w) for w, bank in zip(wavelengths, energies, strict=True)]
     return np.array([blur(image, 0.8), *(TEXTURE_WEIGHT * _standardised(np.array(pooled)))])
 

@@ -1,5 +1,6 @@
 """What the quick network sees: the whole field to find the disc, then a close-up to outline it."""
 
+import cv2
 import numpy as np
 
 from fundus_viewer.methods import Array, Mask, Scan
@@ -41,8 +42,8 @@ def whole_field(scan: Scan, side: int = SIDE) -> Window:
 
 def close_up(disc: Mask, window: Window | None = None) -> Window:
     """Around a disc that is drawn in the file, or in a window on it."""
-    rows, columns = np.nonzero(disc)
+    left, top, width, height = cv2.boundingRect(disc.astype(np.uint8))
     to_file = window.to_file if window else np.eye(3)
-    x, y, _ = to_file @ ((columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2, 1)
-    diameter = (max(np.ptp(rows), np.ptp(columns)) + 1) * np.hypot(*to_file[:2, 0])
+    x, y, _ = to_file @ (left + (width - 1) / 2, top + (height - 1) / 2, 1)
+    diameter = max(width, height) * np.hypot(*to_file[:2, 0])
     return Window((float(x), float(y)), float(CLOSE_UP * diameter), SIDE)

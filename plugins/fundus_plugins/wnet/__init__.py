@@ -28,7 +28,7 @@ class WNet(Method[WNetParameters]):
 
     And in the `quick` preset:
 
-    - Widths of 8 to 32 without dropout, on 64² crops, for a fixed number of steps with a falling rate.
+    - Widths of 8 to 32 without dropout, on flipped 64² crops, for a fixed number of steps with a falling rate.
     - A narrower intensity affinity, and a local term that keeps neighbours of like brightness together.
     - Half of the crops are centred on pixels far from healthy retina, and the N-cut is taken over the
       whole batch, so that a crop without lesion is not split in three.

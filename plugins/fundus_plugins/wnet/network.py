@@ -57,7 +57,8 @@ def updates_of(network: Network, preset: Preset, ncut: Callable[..., Tensor] = s
     pooled = {"pooled": True} if preset is Preset.QUICK else {}
 
     def reconstruction(images: Tensor) -> Tensor:
-        return functional.mse_loss(network.decoder(network.encoder(images).softmax(1)), images)
+        rebuilt = network.decoder(network.encoder(images).softmax(1))
+        return functional.mse_loss(rebuilt.sigmoid() if preset is Preset.PAPER else rebuilt, images)
 
     def cut(images: Tensor) -> Tensor:
         classes = functional.avg_pool2d(network.encoder(images).softmax(1), 2)
@@ -82,7 +83,7 @@ def learn_classes(
     steps = training.steps(len(scans), BATCH, QUICK_STEPS if quick else PAPER_EPOCHS * -(-len(scans) // BATCH))
 
     def draw(count: int) -> Tensor:
-        return flip(_crops(pool.draw(count)) if quick else pool.draw(min(count, len(scans))))
+        return flip(_crops(pool.draw(count))) if quick else pool.draw_distinct(count)
 
     fit(network, updates_of(network, preset), draw, BATCH, steps, training, anneal=quick)
     _number_from_darkest(network.encoder, pool.samples[:: -(-len(scans) // 16)])
