@@ -3,6 +3,7 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QHideEvent
 
 from fundus_viewer.errors import explain
 from fundus_viewer.execution.child import call_with_study
@@ -48,16 +49,27 @@ class LabelsCard(Card):
         self._timer.timeout.connect(self._poll)
 
     def read(self, study: Study, target: Target) -> None:
+        """What is shown of the same target stays meanwhile, so that it does not flicker."""
+        if target is not self._target:
+            self._show(None, "Counting the labels…", "")
         self._target = target
-        self._show(None, "Counting the labels…", "")
         if self._reading:
             self._reading.cancel()
         self._reading = self._background.submit(call_with_study, study.folder, study.reader, overview, target)
         self._timer.start()
 
+    def hideEvent(self, _: QHideEvent) -> None:
+        """While it is out of sight, a patient whom it shows may be deleted."""
+        self._forget()
+
+    def _forget(self) -> None:
+        self._timer.stop()
+        self._target = None
+        self._show(None, "", "")
+
     def show_images_alone(self, images: int) -> None:
         """For a method that has no model yet for labels to improve."""
-        self._timer.stop()
+        self._forget()
         self._show(
             None,
             f"{quantity(images, 'image')}, with no labels",
@@ -76,7 +88,7 @@ class LabelsCard(Card):
             self._show(None, "The labels could not be read", explain(error))
             return
         if found.labels:
-            self._show(found, _count(found, self._target), _advice(found, self._target))
+            self._show(found, _count(found, self._target), _advice(found))
         else:
             self._show(found, *NOTHING_YET[self._target])
         self.counted.emit()
@@ -99,12 +111,11 @@ def _count(found: Overview, target: Target) -> str:
     return f"{labels} of {quantity(found.patients, 'patient')}"
 
 
-def _advice(found: Overview, target: Target) -> str:
-    sentences = [_how_it_is_tested(found)]
-    if target is Target.DISC:
-        sentences.insert(0, f"Made from a box: {found.from_boxes:,}. Exact: {found.labels - found.from_boxes:,}.")
-    if 0 < len(found.pictures) < found.labels:
-        sentences.append(f"Here are {len(found.pictures)} of them.")
+def _advice(found: Overview) -> str:
+    sentences = [f"{found.from_boxes:,} of them came from a box."] if found.from_boxes else []
+    sentences.append(_how_it_is_tested(found))
+    if found.pictures:
+        sentences.append("Below are the newest, as many as fit.")
     return " ".join(sentences)
 
 

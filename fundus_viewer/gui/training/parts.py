@@ -1,6 +1,7 @@
 """The pieces that the Train workspace is built from."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -15,6 +16,9 @@ from fundus_viewer.gui.widgets import BLUE, FAINT, FIELD, INK, RAISED, Part, but
 MARGIN = 16
 GAP = 10
 CAPTION_PX = 22
+LEAST_SIDE_PX = 150
+"""A smaller picture hides its outline, and cuts its caption."""
+
 CARD_STYLE = f"""
 QFrame#card {{ background: {FIELD}; border-radius: 6px; }}
 QProgressBar {{ background: {RAISED}; border: none; border-radius: 4px; }}
@@ -56,7 +60,7 @@ class PictureGrid(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def show_pictures(self, pictures: Sequence[tuple[str, Array]], columns: int | None = None) -> None:
-        """Row by row. Without `columns`, in as many as make the pictures largest.
+        """Row by row. Without `columns`, in as many as make them largest, and only those that fit.
 
         The captions of the last row may have a second line.
         """
@@ -64,13 +68,23 @@ class PictureGrid(QWidget):
         self._columns = columns
         self.update()
 
-    def _side(self, columns: int) -> int:
+    def _side(self, count: int, columns: int) -> int:
         """No picture is enlarged."""
-        rows = ceil(len(self.pictures) / columns)
+        rows = ceil(count / columns)
         own = max(max(picture.width(), picture.height()) for _, picture in self.pictures)
         across = (self.width() + GAP) // columns - GAP
         down = (self.height() - self.fontMetrics().height()) // rows - CAPTION_PX
         return max(min(across, down, own), 1)
+
+    def _arrangement(self) -> tuple[int, int]:
+        """How many pictures are shown, and in how many columns."""
+        if self._columns:
+            return len(self.pictures), self._columns
+        for count in range(len(self.pictures), 0, -1):
+            columns = max(range(count, 0, -1), key=partial(self._side, count))
+            if self._side(count, columns) >= LEAST_SIDE_PX:
+                return count, columns
+        return len(self.pictures), len(self.pictures)
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -82,10 +96,10 @@ class PictureGrid(QWidget):
                 qtawesome.icon(f"mdi6.{self._empty_icon}", color=RAISED).paint(painter, place)
 
     def _paint_pictures(self, painter: QPainter) -> None:
-        columns = self._columns or max(range(len(self.pictures), 0, -1), key=self._side)
-        side = self._side(columns)
+        count, columns = self._arrangement()
+        side = self._side(count, columns)
         painter.setPen(QColor(FAINT))
-        for number, (caption, picture) in enumerate(self.pictures):
+        for number, (caption, picture) in enumerate(self.pictures[:count]):
             row, place = divmod(number, columns)
             left = place * (side + GAP)
             top = row * (side + CAPTION_PX)
