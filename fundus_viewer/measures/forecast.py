@@ -169,7 +169,7 @@ def outlook(result: SeriesResult) -> Outlook:
     """From the visits that the growth is fitted to, and from no other."""
     latest = result.latest
     involved = bool(latest and latest.lesion and latest.lesion.fovea_involved)
-    visits = _pace_setters(result, [one for one in result.visits if one.used])
+    visits = _pace_setters(result, _used(result))
     if isinstance(visits, Unknown):
         return Outlook(visits, fovea_involved=involved)
     advance = _advance_of(result, visits)
@@ -187,7 +187,7 @@ def outlook(result: SeriesResult) -> Outlook:
 
 def hindcast(result: SeriesResult) -> Hindcast | None:
     """None unless the visits before the latest would have given a forecast."""
-    used = [one for one in result.visits if one.used]
+    used = _used(result)
     visits = _pace_setters(result, used[:-1])
     advance = None if isinstance(visits, Unknown) else _advance_of(result, visits)
     if isinstance(visits, Unknown) or advance is None:
@@ -199,6 +199,10 @@ def hindcast(result: SeriesResult) -> Hindcast | None:
     has_grown = result.last_change and result.last_change.is_detectable and came.any()
     f1 = float(2 * (foretold & came).sum() / (foretold.sum() + came.sum())) if has_grown else None
     return Hindcast(forecast, latest.area_mm2 or 0.0, f1, len(visits))
+
+
+def _used(result: SeriesResult) -> list[VisitResult]:
+    return [one for one in result.visits if one.used and one.transform is not None]
 
 
 def _date(visit: VisitResult) -> datetime.date:

@@ -225,7 +225,7 @@ def time_to_fovea(result: SeriesResult, outlook: Outlook) -> str:
         return f"When the atrophy will reach the fovea cannot be told: it may be soon, or in over {FAR_YEARS} years."
     if years.low >= FAR_YEARS:
         return f"If it goes on as before, the atrophy does not reach the fovea within {FAR_YEARS} years, {counted}."
-    likely = f" (most likely about {years.value:.1f})" if years.value <= FAR_YEARS else ""
+    likely = f" (most likely about {max(years.value, SOON_YEARS):.1f})" if years.value <= FAR_YEARS else ""
     return f"If it goes on as before, the atrophy reaches the fovea in {_years_range(years)}{likely}, {counted}."
 
 
