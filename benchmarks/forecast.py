@@ -258,6 +258,8 @@ def fovea() -> None:
             f"for a median true time of {np.median([true for true, _ in pairs]):.1f}; "
             f"{sum(years.high == 0 for _, years in pairs)} of the misses are outlines that cover the fovea"
         )
+        soon = [years.high - years.low for true, years in pairs if true <= 3]
+        print(f"  in the {len(soon)} that arrive within three years, the median width is {np.median(soon):.1f}")
 
 
 def speed() -> None:
