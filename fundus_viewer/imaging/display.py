@@ -10,9 +10,13 @@ from fundus_viewer.imaging.basics import eight_bit, resize, sample_mask
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.study.terms import Modality
 
-AMBER_RGB = (255, 200, 40)
+AMBER_RGB = (255, 216, 56)
 BLUE_RGB = (60, 190, 255)
 """They stay apart for colour-blind readers."""
+
+SMOOTHING_REACH = 3
+SHORTEST_SMOOTHED = 10
+"""In pixels along a border. A speck or a pinhole with a shorter one is drawn as it is."""
 
 
 def outline_colours(modality: Modality) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
@@ -48,8 +52,33 @@ def fitted(image: Array, side: int) -> Array:
 def borders(mask: Mask, transform: Affine | None = None) -> list[Array]:
     """Closed lines of (x, y) around every focus and hole."""
     lines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    transform = np.eye(3) if transform is None else transform
-    return [line[:, 0] @ transform[:2, :2].T + transform[:2, 2] for line in lines]
+    return moved_lines([line[:, 0] for line in lines], np.eye(3) if transform is None else transform)
+
+
+def smooth_borders(mask: Mask) -> list[Array]:
+    """As `borders`, but along the pixels' outer edge and without their steps, so that they bear any zoom."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if not width:
+        return []
+    crop = mask[top : top + height, left : left + width].astype(np.uint8)
+    lines, _ = cv2.findContours(crop, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(left, top))
+    return [_smoothed(line[:, 0].astype(np.float32)) for line in lines]
+
+
+def _smoothed(line: Array) -> Array:
+    """The line runs through the middles of a region's last pixels, with the region on its left."""
+    if len(line) < SHORTEST_SMOOTHED:
+        corners = line[:, None] + np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)], np.float32)
+        return np.asarray(cv2.convexHull(corners.reshape(-1, 2))[:, 0])
+    wrapped = np.concatenate([line[-SMOOTHING_REACH:], line, line[:SMOOTHING_REACH]])
+    smooth = cv2.GaussianBlur(wrapped, (1, 2 * SMOOTHING_REACH + 1), 0)[SMOOTHING_REACH:-SMOOTHING_REACH]
+    along = np.roll(smooth, -1, axis=0) - np.roll(smooth, 1, axis=0)
+    outward = along[:, ::-1] * (-1, 1) / np.hypot(*along.T).clip(1e-6)[:, None]
+    return np.asarray(smooth + 0.5 * outward, np.float32)
+
+
+def moved_lines(lines: Sequence[Array], transform: Affine) -> list[Array]:
+    return [line @ transform[:2, :2].T + transform[:2, 2] for line in lines]
 
 
 def outlined(scan: Scan, side: int, outline: Mask, other: Mask | None = None) -> Array:
