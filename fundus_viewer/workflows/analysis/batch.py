@@ -98,6 +98,8 @@ class _Waiting(NamedTuple):
     series: Series
     computing: bool
     failure: str | None = None
+    follows_sibling: bool = False
+    """Whether the task of another series of its eye computes it too."""
 
 
 def _renewed(
@@ -105,9 +107,13 @@ def _renewed(
 ) -> Iterator[tuple[Series, str | None]]:
     """Each series, in order, once it is up to date; or with the reason why it is not."""
     waiting: deque[_Waiting] = deque()
+    eyes_under_way: set[object] = set()
 
     def tasks() -> Iterator[Task]:
         for series in everything:
+            if series.eye and (series.patient, series.eye) in eyes_under_way:
+                waiting.append(_Waiting(series, False, follows_sibling=True))
+                continue
             try:
                 task = None if renew.is_up_to_date(study, series.id) else renew.gather(study, series.id, sends)
             except (UserError, OSError, MemoryError) as error:
@@ -115,11 +121,16 @@ def _renewed(
                 continue
             waiting.append(_Waiting(series, task is not None))
             if task:
+                eyes_under_way.add((series.patient, series.eye))
                 yield task
+
+    def outcome(entry: _Waiting) -> tuple[Series, str | None]:
+        number = entry.series.id
+        return entry.series, renew.renew_each(study, [number]).get(number) if entry.follows_sibling else entry.failure
 
     for fetch in spread(renew.compute, tasks()):
         while not (entry := waiting.popleft()).computing:
-            yield entry.series, entry.failure
+            yield outcome(entry)
         try:
             derived = fetch()
         except Exception as error:  # a bad series never stops the rest
@@ -127,5 +138,4 @@ def _renewed(
         else:
             study.keep_derived(derived, Purpose.RESULT)
             yield entry.series, None
-    for entry in waiting:
-        yield entry.series, entry.failure
+    yield from map(outcome, waiting)
