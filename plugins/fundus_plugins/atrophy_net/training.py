@@ -1,22 +1,21 @@
-"""Train the atrophy network: the shipped weights, and fine-tuning on a reader's outlines."""
+"""Train the shipped weights of the atrophy network."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
 
 from fundus_plugins.atrophy_net.corrections import Correction, disagreement
-from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, IMAGE_PLANES, INPUTS, PROMPT_PLANES, SIDE, UNET
-from fundus_plugins.atrophy_net.samples import reader_sample, simulated_retakes
-from fundus_viewer.learning.batches import Pool, Stream, flip, outline_loss, outline_losses, uniform, warp
+from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, IMAGE_PLANES, INPUTS, SIDE, UNET
+from fundus_plugins.atrophy_net.samples import simulated_retakes
+from fundus_viewer.learning.batches import Stream, flip, outline_losses, uniform
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
-from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
-from fundus_viewer.methods import Array, Card, Example, Model, Training
+from fundus_viewer.learning.unet import UNet, load_weights, weights_of
+from fundus_viewer.methods import Array, Card, Model, Training
 from fundus_viewer.simulation import Photograph
 
 BATCH = 8
@@ -29,10 +28,6 @@ OUTLIER_LOSS = 1.5
 """Beyond this a sample counts for ever less: some simulated lesions cannot be seen at all."""
 
 SHIPPED_RATE = 2e-3
-TUNING_RATE = 1.3e-3
-TUNING_STEPS = 110
-REPLAY_WEIGHT = 2
-"""The weight of a simulated pixel in fine-tuning, against a reader's."""
 
 
 def train_shipped(
@@ -126,44 +121,3 @@ def _false_change(first: Tensor, second: Tensor) -> Tensor:
     size = (first + second).sum((1, 2, 3)).detach() + 0.02 * first[0].numel()
     difference = first - second
     return ((difference.square().sum((1, 2, 3)) + 0.5 * difference.sum((1, 2, 3)).abs()) / size).mean()
-
-
-def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> Model:
-    """Half of each batch is simulated and labelled by `start` itself, so that what it knew is not forgotten."""
-    device = begin(training)
-    rng = np.random.default_rng(training.seed)
-    inputs = start.card.settings["unet"]["inputs"]
-    network = UNet(**start.card.settings["unet"])
-    load_weights(network, start)
-    network.to(device).eval()  # a few images must not shift the normalisation that all modalities share
-    pool = Pool([reader_sample(example) for example in examples if example.outline is not None], device)
-    replay = Stream(lambda: _replayed(rng, start), device, uses=4)
-
-    def draw(count: int) -> Tensor:
-        real = warp(pool.draw(count - count // 2), SIDE, (0.65, 1.05), 0.15, 0.1)
-        real[:, 2:CONTRAST_PLANES] *= uniform(real, 0.6, 1.4)
-        real[::2, :CONTRAST_PLANES] *= uniform(real[::2], 0.3, 1)  # other patients' lesions may be much fainter
-        batch = flip(torch.cat([real, replay.draw(count // 2)]) if count > 1 else real)
-        batch[:, :CONTRAST_PLANES] *= uniform(batch, 0.75, 1.3)
-        return batch
-
-    def loss(batch: Tensor) -> Tensor:
-        return outline_loss(network(batch[:, :inputs]), batch[:, -2:-1], batch[:, -1:])
-
-    steps = training.steps(len(pool.samples), BATCH // 2, TUNING_STEPS)
-    fit(network, [Update(loss, muon_with_adam(network, TUNING_RATE))], draw, BATCH, steps, training)
-    return Model(Card(method="atrophy-net", settings=start.card.settings), weights_of(network))
-
-
-def _replayed(rng: np.random.Generator, parent: Model) -> Array:
-    """A simulated eye, now and then with a click, and the parent's own answer as its target."""
-    eye = simulated_retakes(rng, 1)
-    planes = eye[:-1]
-    inputs = parent.card.settings["unet"]["inputs"]
-    sample = np.concatenate([planes, np.zeros((PROMPT_PLANES + 2, SIDE, SIDE), np.float32)])
-    with_click = inputs == INPUTS and rng.random() < 0.3
-    if with_click and (correction := disagreement(rng, planes, eye[-1], eye[-1] > 0.5)):
-        sample = correction.sample()
-    sample[-2] = expit(ready_unet(parent).predict(sample[None, :inputs])[0, 0])
-    sample[-1] = REPLAY_WEIGHT * planes[-1]
-    return sample
