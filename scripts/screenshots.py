@@ -1,53 +1,86 @@
 """Take the docs' screenshots, of simulated eyes: `xvfb-run python -m scripts.screenshots [FOLDER]`."""
 
+import datetime
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from fundus_viewer.imaging.basics import deepest
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.terms import Modality
 from tests.gui.driver import Driver
 
 
+def write_clinic(folder: Path) -> None:
+    write_series(folder / "a right", "Simulated A", with_faf=True, b_scans=49)
+    write_series(folder / "a left", "Simulated A", seed=21, visits=6)
+    for path in (folder / "a left").glob("*.png"):
+        ImageOps.mirror(Image.open(path)).save(path)
+    sheet = folder / "a left/visits.csv"
+    sheet.write_text(sheet.read_text().replace(",OD,", ",OS,"))
+    days = (datetime.date(2022, 10, 10) + datetime.timedelta(60 * n) for n in range(11))
+    rows = "".join(f"Simulated A,OD,{day},pegcetacoplan\n" for day in days)
+    (folder / "treatments.csv").write_text(f"patient,eye,date,drug\n{rows}")
+    write_series(folder / "b", "Simulated B", seed=12, visits=5)
+    write_series(folder / "c", "Simulated C", seed=8, visits=3, modality=Modality.CFP)
+    write_series(folder / "d", "Simulated D", seed=3, visits=4, modality=Modality.FAF)
+
+
 def main(pictures: Path, scratch: Path) -> None:
     def shoot(name: str) -> None:
         QTest.qWait(400)
+        reader.wait(lambda: not (reader.window.screens and reader.window.screens.thumbnails.busy))
+        QTest.qWait(100)
         shown = QApplication.activeModalWidget() or reader.window
         QApplication.primaryScreen().grabWindow(shown.winId()).save(str(path := pictures / f"{name}.png"))
         Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(path, optimize=True)
 
-    write_series(scratch / "visits/a", "Simulated A")
-    write_series(scratch / "visits/b", "Simulated B", seed=12, visits=5)
-    write_series(scratch / "visits/c", "Simulated C", seed=8, visits=3, modality=Modality.CFP)
-    reader = Driver()
-    reader.window.settings.setValue("reader", "Demo reader")
+    def open_eye(patient: str) -> None:
+        reader.choose_line([line.listing.patient.code for line in reader.lines()].index(patient))
+        reader.settle()
+
+    write_clinic(scratch / "visits")
+    reader = Driver("Demo reader")
     reader.window.open_path(scratch / "visits", scratch / "study")
     assert reader.dialog
     shoot("import")
     reader.press("Import")
+    reader.wait(lambda: reader.window.screens and reader.space.idle, seconds=600)
+    open_eye("Simulated A")
+    reader.session.go_to(0)
+    for _ in range(7):
+        reader.key("S")
     reader.settle()
-    for key in ("S", "S", "S", "Right", "Right", "P"):
-        reader.key(key)
     shoot("window")
-    for key in ("P", "Right", "Right", "O", "G"):
+    for key in "2Y":
         reader.key(key)
-    shoot("onset")
-    for key in ("O", "G", "Down"):
+    shoot("compare")
+    for key in "Y4":
         reader.key(key)
+    reader.hover(deepest(reader.session.outline))
+    shoot("oct")
+    reader.press("Patients")
     reader.settle()
-    reader.space.atrophy.method.methods.setCurrentText("W-net")
-    reader.press("Run")
-    reader.settle()
-    reader.session.go_to(4)
+    shoot("patients")
+
+    open_eye("Simulated B")
+    reader.press("Methods")
+    reader.choose_method("W-net")
+    reader.press("Run on this eye")
+    reader.wait(lambda: reader.space.idle, seconds=600)
     shoot("classes")
     reader.key("Down")
-    reader.tab(1)
-    reader.drag((615, 230), (765, 420))
+    reader.session.go_to(0)
+    reader.press("Disc")
+    for _ in range(2):
+        reader.key("A")
+    x, y, radius = reader.session.current.disc.circle
+    reader.drag((x - 1.15 * radius, y - 1.15 * radius), (x + 1.15 * radius, y + 1.15 * radius))
     shoot("disc")
     reader.close()
 

@@ -20,6 +20,8 @@ from tests.helpers import circle
 @pytest.fixture
 def session(visits, study):
     session = Session(Study(study.folder, "Reader A"))
+    assert session.index == 3
+    session.go_to(0)
     session.questions = []
     session.asked.connect(session.questions.append)
     yield session

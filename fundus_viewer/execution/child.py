@@ -13,20 +13,20 @@ from fundus_viewer.study.store import Study
 
 
 class Message(NamedTuple):
-    kind: Literal["progress", "loss", "done", "failed"]
+    kind: Literal["progress", "done", "failed"]
     value: Any
 
 
 class Job:
-    """Calls `function(*arguments, progress=...)`, and with `on_loss=...` too if `losses` is set.
+    """Calls `function(*arguments, progress=...)`.
 
     The function and its arguments are pickled, so the child works on a snapshot.
     """
 
-    def __init__(self, function: Callable[..., Any], *arguments: Any, losses: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, childs_end = context.Pipe(duplex=False)
-        self._process = context.Process(target=_work, args=(childs_end, function, arguments, losses), daemon=True)
+        self._process = context.Process(target=_work, args=(childs_end, function, arguments), daemon=True)
         self._process.start()
         childs_end.close()
 
@@ -64,7 +64,7 @@ def call_with_study(folder: Path, reader: str, function: Callable[..., Any], *ar
         return function(study, *arguments, **callbacks)
 
 
-def _work(pipe: Connection, function: Callable[..., Any], arguments: tuple[Any, ...], losses: bool) -> None:
+def _work(pipe: Connection, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
     def send(message: Message) -> None:
         try:
             pipe.send(message)
@@ -73,12 +73,9 @@ def _work(pipe: Connection, function: Callable[..., Any], arguments: tuple[Any, 
 
     if hasattr(os, "nice"):
         os.nice(10)  # the reader's window comes first
-    callbacks: dict[str, Any] = {"progress": lambda *state: send(Message("progress", state))}
-    if losses:
-        callbacks["on_loss"] = lambda loss: send(Message("loss", loss))
     try:
         try:
-            send(Message("done", function(*arguments, **callbacks)))
+            send(Message("done", function(*arguments, progress=lambda *state: send(Message("progress", state)))))
         except Exception as error:
             send(Message("failed", explain(error)))
     except Cancelled:

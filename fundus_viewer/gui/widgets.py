@@ -1,11 +1,11 @@
 """The window's look, and the small pieces that every panel is built from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QImage, QKeySequence, QPalette, QPixmap, QShortcut
+from PySide6.QtGui import QAction, QColor, QImage, QKeySequence, QPalette, QPixmap, QShortcut
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -17,8 +17,10 @@ from PySide6.QtWidgets import (
     QHeaderView,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QScrollArea,
+    QSlider,
     QTableWidget,
     QTableWidgetItem,
     QVBoxLayout,
@@ -36,24 +38,41 @@ RAISED = "#363c47"
 INK = "#eceff3"
 FAINT = "#a3acba"
 BLUE = "#56b4e9"
-AMBER = "#ffc828"
+AMBER = "#ffd838"
 ALERT = "#f0955a"
+SELECTED = "#1f4d68"
+CARD = "#2b3039"
 STYLE = f"""
-QPushButton {{ background: {RAISED}; border: 1px solid {RAISED}; border-radius: 4px; padding: 4px 7px; }}
+QPushButton {{ background: {RAISED}; border: 1px solid {RAISED}; border-radius: 4px; padding: 5px 10px; }}
 QPushButton:hover {{ border-color: {FAINT}; }}
-QPushButton:checked {{ background: #1f4d68; border-color: {BLUE}; }}
+QPushButton:checked {{ background: {SELECTED}; border-color: {BLUE}; }}
 QPushButton[primary="true"] {{ background: #0f6ca3; border-color: #0f6ca3; font-weight: bold; }}
 QPushButton:disabled {{ background: #2a2f37; border-color: #2a2f37; color: #6c7583; }}
 QPushButton:flat {{ background: none; border: none; color: {FAINT}; text-align: left; padding: 1px 0; }}
+QPushButton:flat:hover {{ color: {INK}; }}
+QPushButton[role="tab"] {{ background: none; border: none; border-bottom: 2px solid transparent; border-radius: 0;
+    color: {FAINT}; padding: 8px 14px; }}
+QPushButton[role="tab"]:hover {{ color: {INK}; }}
+QPushButton[role="tab"]:checked {{ color: {INK}; border-color: {BLUE}; }}
+QToolButton[role="tool"] {{ background: none; border: 1px solid transparent; border-radius: 4px; font-size: 11px; }}
+QToolButton[role="tool"]:hover {{ border-color: {FAINT}; }}
+QToolButton[role="tool"]:checked {{ background: {SELECTED}; border-color: {BLUE}; }}
+QToolButton[role="tool"]:disabled {{ background: none; border-color: transparent; color: #6c7583; }}
+QToolButton[role="tool"]::menu-indicator {{ image: none; }}
 QLabel[role="faint"] {{ color: {FAINT}; }}
 QLabel[role="alert"] {{ color: {ALERT}; }}
 QLabel[role="heading"] {{ color: {FAINT}; font-weight: bold; }}
+QLabel[role="title"] {{ font-size: 15px; font-weight: bold; }}
 QLabel[role="large"] {{ font-size: 20px; font-weight: bold; }}
+QLabel[role="plate"] {{ background: rgba(0, 0, 0, 170); border-radius: 4px; padding: 5px 8px; }}
+QFrame[role="card"] {{ background: {CARD}; border-radius: 6px; }}
+QFrame[role="warning"] {{ background: {CARD}; border-left: 3px solid {ALERT}; }}
+QFrame[role="message"] {{ background: {SELECTED}; border: 1px solid {BLUE}; border-radius: 6px; }}
+QLineEdit[role="search"] {{ border: 1px solid {RAISED}; border-radius: 4px; padding: 5px 8px; }}
 QCheckBox::indicator:unchecked {{ border: 1px solid #6c7583; border-radius: 2px; background: {FIELD}; }}
 QListWidget::item {{ padding: 3px; }}
-QTabWidget::pane {{ border: none; }}
-QTabBar::tab {{ padding: 6px 22px; color: {FAINT}; border-bottom: 2px solid {RAISED}; }}
-QTabBar::tab:selected {{ color: {INK}; border-color: {BLUE}; }}
+QHeaderView[role="plain"]::section {{ background: {PANEL}; color: {FAINT}; border: none; padding: 6px 10px; }}
+QStatusBar::item {{ border: none; }}
 """
 
 
@@ -63,7 +82,7 @@ def apply_style(application: QApplication) -> None:
     role = QPalette.ColorRole
     for part, colour in {
         role.Base: FIELD,
-        role.Highlight: "#1f4d68",
+        role.Highlight: SELECTED,
         role.PlaceholderText: FAINT,
         role.HighlightedText: INK,
     }.items():
@@ -90,6 +109,13 @@ def bind_key(widget: QWidget, key: str, what: str, action: Callable[[], Any]) ->
     shortcut = QShortcut(QKeySequence(key), widget)
     shortcut.activated.connect(action)
     shortcut.setWhatsThis(what)
+
+
+def add_action(menu: QMenu, text: str, action: Callable[[], Any], key: str = "") -> QAction:
+    item = menu.addAction(text)
+    item.setShortcut(QKeySequence(key))
+    item.triggered.connect(lambda: action())
+    return item
 
 
 def explain_control(control: QAbstractButton, tip: str, key: str = "") -> None:
@@ -138,6 +164,55 @@ def panel(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
+
+
+def card(layout: QLayout, role: str = "card") -> QFrame:
+    frame = with_properties(QFrame(), role=role)
+    frame.setLayout(layout)
+    return frame
+
+
+def rule() -> QFrame:
+    line = QFrame()
+    line.setFixedHeight(1)
+    line.setStyleSheet(f"background: {RAISED};")
+    return line
+
+
+def slider(least: int, most: int, value: int, changed: Callable[[int], Any]) -> QSlider:
+    widget = with_properties(QSlider(Qt.Orientation.Horizontal), minimum=least, maximum=most, value=value)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.valueChanged.connect(changed)
+    return widget
+
+
+class Choices(QWidget):
+    """A row of buttons of which one is down."""
+
+    def __init__(self, chosen: Callable[[Any], Any], role: str = "") -> None:
+        super().__init__()
+        self._chosen = chosen
+        self._role = role
+        self.buttons: dict[Any, QPushButton] = {}
+        self._row = row()
+        self._row.setSpacing(2)
+        self.setLayout(self._row)
+
+    def offer(self, titles: Mapping[Any, str], current: Any) -> None:
+        if list(titles) != list(self.buttons):
+            for old in self.buttons.values():
+                old.hide()
+                old.deleteLater()
+            self.buttons = {key: self._button(key) for key in titles}
+        for key, widget in self.buttons.items():
+            widget.setText(titles[key])
+            widget.setChecked(key == current)
+
+    def _button(self, key: Any) -> QPushButton:
+        widget = with_properties(button("", lambda: self._chosen(key), checkable=True), autoExclusive=True)
+        widget.setProperty("role", self._role)
+        self._row.addWidget(widget)
+        return widget
 
 
 def scrolling(widget: QWidget) -> QScrollArea:

@@ -42,14 +42,14 @@ def apply_click(
     The change is one region at the click. It leaves no crumb or pinhole, adds nothing on the disc unless the
     click is there, and keeps to every earlier click that the outline still agrees with.
     """
-    if not _on_image(click, outline):
+    if not on_image(click, outline):
         raise UserError(f"The point ({click.x:g}, {click.y:g}) is outside the image; give it in the file's pixels.")
     if outline[_pixel(click)] == click.inside or not scan.field.mask[_pixel(click)]:
         return outline
     standing = [
         other
         for other in earlier
-        if _on_image(other, outline) and outline[_pixel(other)] == other.inside and _pixel(other) != _pixel(click)
+        if on_image(other, outline) and outline[_pixel(other)] == other.inside and _pixel(other) != _pixel(click)
     ]
     prompts = Prompts(clicks=(*standing, click), outline=outline)
     (planes,) = method.propose(Request([scan], method.parameters(), model, prompts))
@@ -73,7 +73,7 @@ def _pixel(click: Click) -> tuple[int, int]:
     return round(click.y), round(click.x)
 
 
-def _on_image(click: Click, image: Array) -> bool:
+def on_image(click: Click, image: Array) -> bool:
     if not np.isfinite(click[:2]).all():
         return False
     row, column = _pixel(click)
@@ -138,7 +138,7 @@ def _tidied(
 
     if np.count_nonzero(region_at(side | part, click[:2])) < crumb_area:
         part |= free & (distance <= crumb_radius + 0.5)
-    opposed = [moved for other in opposed if _on_image(moved := other.moved(to_box), part)]
+    opposed = [moved for other in opposed if on_image(moved := other.moved(to_box), part)]
     for other in opposed:
         if part[_pixel(other)]:  # the two clicks share the ground between them
             part &= distance < _distance(other, part.shape)

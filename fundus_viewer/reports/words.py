@@ -1,15 +1,19 @@
-"""Results as the window and the report say them."""
+"""Results as the window and the report say them. The list of patients loads it, so it loads no measuring."""
+
+from __future__ import annotations
 
 import datetime
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
-from fundus_viewer.measures.growth import Rate
-from fundus_viewer.measures.lesion import ETDRS_FIELDS
-from fundus_viewer.measures.series import ABOUT_THE_SERIES, SeriesResult, VisitResult
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.records import Patient, Scale, Series
-from fundus_viewer.study.terms import FoveaSource, Modality, ScaleSource
+from fundus_viewer.study.terms import Eye, FoveaSource, Modality, ScaleSource, Status
+
+if TYPE_CHECKING:
+    from fundus_viewer.measures.growth import Rate
+    from fundus_viewer.measures.series import SeriesResult, VisitResult
 
 DISCLAIMER = "Research software, not a medical device."
 MODALITIES = {Modality.NIR: "infrared", Modality.FAF: "autofluorescence", Modality.CFP: "colour photograph"}
@@ -19,6 +23,18 @@ SCALE_SOURCES = {
     ScaleSource.TYPED: "typed in",
     ScaleSource.MARK: "from the 200 µm mark",
     ScaleSource.ESTIMATED: "estimated from disc and fovea",
+}
+FOVEA_SOURCES = {
+    FoveaSource.READER: "fovea placed by the reader",
+    FoveaSource.OCT: "fovea found on the OCT",
+    FoveaSource.ESTIMATED: "fovea estimated",
+}
+STATES = {
+    Status.UNREAD: "not outlined yet",
+    Status.PROPOSED: "proposed, not signed",
+    Status.CORRECTED: "corrected, not signed",
+    Status.SIGNED: "signed",
+    Status.UNGRADABLE: "ungradable",
 }
 LEFT_OUT = {
     Flag.UNGRADABLE: "ungradable",
@@ -69,13 +85,23 @@ def visit_name(series: SeriesResult, one: VisitResult) -> str:
     return f"Image {[other.visit.id for other in series.visits].index(one.visit.id) + 1}"
 
 
-def patient_name(patient: Patient) -> str:
+def patient_details(patient: Patient) -> str:
     born = f"born {day(patient.birth_date)}" if patient.birth_date else None
-    return ", ".join(filter(None, (patient.code, patient.name, born)))
+    return ", ".join(filter(None, (patient.name, born)))
+
+
+def patient_name(patient: Patient) -> str:
+    return ", ".join(filter(None, (patient.code, patient_details(patient))))
+
+
+def eye_title(eye: Eye | None) -> str:
+    return eye.in_words.capitalize() if eye else "Eye unknown"
 
 
 def general_notes(flags: Iterable[Flag]) -> list[str]:
     """What holds for a whole series. Where the scale comes from is said with the scale."""
+    from fundus_viewer.measures.series import ABOUT_THE_SERIES
+
     with_the_scale = Flag.SCALE_FROM_MARK, Flag.SCALE_ESTIMATED
     return [flag.text for flag in flags if flag in ABOUT_THE_SERIES and flag not in with_the_scale]
 
@@ -120,6 +146,37 @@ def how_large(result: VisitResult | None) -> Headline:
     return Headline(bound + figure(lesion.area_mm2, "mm²"), foci)
 
 
+def size_and_change(series: SeriesResult, result: VisitResult) -> Headline:
+    """With the change since the visit before, where both are in the fit."""
+    if result.visit.ungradable:
+        return Headline("Ungradable", "this image is left out of the growth")
+    size = how_large(result)
+    if result.lesion is None:
+        return Headline("Not outlined yet", " ")
+    used = [one for one in series.visits if one.used]
+    earlier = next((one for one, later in pairwise(used) if later is result), None)
+    if earlier is None or earlier.area_mm2 is None or result.area_mm2 is None:
+        return size
+    change = result.area_mm2 - earlier.area_mm2
+    return Headline(
+        size.value, f"{_signed(figure(abs(change), 'mm²'), change)} since {day(earlier.visit.date)}; {size.detail}"
+    )
+
+
+def _signed(text: str, value: float) -> str:
+    return f"{'−' if value < 0 else '+'}{text}"
+
+
+def area_of(result: VisitResult, pixels: float) -> str:
+    """Of so many of the visit's own pixels."""
+    mm2 = result.frame and result.frame.mm2(pixels)
+    return f"{pixels:,.0f} pixels" if mm2 is None else figure(mm2, "mm²")
+
+
+def signed_area(result: VisitResult, pixels: float) -> str:
+    return _signed(area_of(result, abs(pixels)), pixels)
+
+
 def withheld(result: SeriesResult) -> Headline:
     """In place of a headline that no visit can give."""
     why = next((text for flag, text in NO_RATE.items() if flag in result.flags), None)
@@ -128,12 +185,19 @@ def withheld(result: SeriesResult) -> Headline:
     return Headline("–", "no gradable visit" if result.complete else "not outlined yet")
 
 
+def _basis_of_rate(result: SeriesResult, rate: Rate) -> str:
+    used = sum(visit.used for visit in result.visits)
+    left_out = len(result.visits) - used
+    visits = f"from {used} visits" + (f" ({left_out} left out)" if left_out else "")
+    if rate.low is None:
+        return f"{visits}; a third will show how sure it is"
+    return f"95% interval {interval(rate)}, {visits}"
+
+
 def how_fast(result: SeriesResult) -> Headline:
     rate = result.growth.area
     if rate:
-        used = sum(visit.used for visit in result.visits)
-        detail = f"95% interval {interval(rate)}" if rate.low is not None else "no interval from two visits"
-        return Headline(figure(rate.value, "mm²/year"), f"{detail}; {used} of {len(result.visits)} visits")
+        return Headline(figure(rate.value, "mm²/year"), _basis_of_rate(result, rate))
     if not result.complete:
         return Headline("–", "not measured yet")
     if result.growth.withheld is Flag.DOUBTFUL:
@@ -146,14 +210,30 @@ def how_fast(result: SeriesResult) -> Headline:
     return Headline("–", f"a rate needs {' and '.join(lacks) or 'two visits with atrophy'}")
 
 
+def growth(result: SeriesResult) -> Headline:
+    """`how_fast`, where it stands without a title."""
+    pace = how_fast(result)
+    return Headline(
+        {"–": "No growth rate yet", "withheld": "Growth rate withheld"}.get(pace.value, pace.value), pace.detail
+    )
+
+
+def fovea(result: VisitResult) -> Headline:
+    """`how_near`, where it stands without a title."""
+    near = how_near(result)
+    if result.withheld or result.visit.ungradable or result.lesion is None:
+        return Headline("Fovea not assessed", "this image is in doubt" if result.withheld else " ")
+    if near.value == "–":
+        return Headline("Fovea not found", "place it with the Fovea tool")
+    return Headline(f"Fovea {near.value.replace(', ', ' by ')}", near.detail.removeprefix("fovea "))
+
+
 def how_near(result: VisitResult | None) -> Headline:
     """“Involved” and “spared” are said only where the fovea's error allows."""
     if result is None or result.lesion is None or result.frame is None or result.frame.fovea is None:
         return Headline("–", "the fovea is not placed")
-    source = "fovea placed by the reader"
-    if result.frame.fovea.source is FoveaSource.ESTIMATED:
-        error = result.frame.fovea_error_mm
-        source = "fovea estimated" + (f" to within {figure(error, 'mm')}" if error else "")
+    error = result.frame.fovea_error_mm
+    source = FOVEA_SOURCES[result.frame.fovea.source] + (f" to within {figure(error, 'mm')}" if error else "")
     lesion = result.lesion
     if lesion.fovea_involved is None:
         return Headline("too close to tell", f"{source}; place it to know")
@@ -227,6 +307,8 @@ def measure_table(result: SeriesResult) -> tuple[list[str], list[list[str]]]:
 
 
 def etdrs_table(result: SeriesResult) -> tuple[list[str], list[list[str]]]:
+    from fundus_viewer.measures.lesion import ETDRS_FIELDS
+
     return ["Visit", *(field.capitalize().replace("_", "\n") for field in ETDRS_FIELDS)], [
         [visit_name(result, one), *map(figure, one.lesion.etdrs_mm2)]
         for one in result.visits

@@ -42,6 +42,14 @@ def sign(study: Study, visit: Visit, shown: Version, outline: Outline, seal: Sea
         return _add(study, visit.id, status=Status.SIGNED, action=SIGN, outline=outline, seal=seal, undo=start.id)
 
 
+def unsign(study: Study, visit: Visit, shown: Version) -> None:
+    """At the reader's own wish."""
+    with study.transaction(), study.reopening():
+        start = _starting_point(study, visit, shown)
+        action = f"{REOPENED}the reader asked for it"
+        _add(study, visit.id, status=Status.CORRECTED, action=action, outline=shown.outline, undo=start.id)
+
+
 def undo(study: Study, visit: Visit, shown: Version) -> None:
     """Undoing the edit that reopened a visit brings its signature back, if that is still true."""
     if shown.reading is None or shown.reading.undo is None or shown.reading.grader != study.grader:

@@ -30,6 +30,7 @@ class Summary(Record):
     fovea: Cell
     arrival: Cell
     """The years until the border reaches the fovea."""
+    threatens_fovea: bool = False
     curve: tuple[tuple[float, float], ...] = ()
     """Years and mm² of the visits that the rate is fitted to."""
     to_check: int = 0
@@ -61,6 +62,10 @@ def listings(study: Study) -> list[Listing]:
         for series in blindly_signed(study) if study.grader is None else ():
             found[series] = found[series]._replace(finished=_finished_with_consensus(study, series))
     return list(found.values())
+
+
+def has_visits(study: Study) -> bool:
+    return bool(study._database.value("SELECT 1 FROM visits WHERE present LIMIT 1"))
 
 
 def summaries(study: Study, program: str) -> dict[int, Summary]:
@@ -103,6 +108,10 @@ def disc_progress(study: Study) -> tuple[int, int]:
 
 def next_without_disc(study: Study, visit: Visit) -> Visit | None:
     return study._database.first(Visit, "present AND disc IS NULL AND id != ?1 ORDER BY id < ?1, id", visit.id)
+
+
+def visit_numbers(study: Study) -> list[int]:
+    return [number for (number,) in study._database.rows("SELECT id FROM visits WHERE present ORDER BY id")]
 
 
 def with_disc(study: Study) -> list[Visit]:

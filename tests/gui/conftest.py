@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtCore import QSettings
 
 from fundus_viewer.cli.window import has_display
+from fundus_viewer.workflows.desktop import locations
 from tests.gui.driver import Driver
 
 
@@ -15,16 +16,17 @@ def pytest_runtest_setup():
 
 @pytest.fixture
 def new_reader(qtbot, tmp_path, monkeypatch):
-    """Opens a window. A failure that its banner calls unexpected fails the test."""
+    """Opens a window. A failure that it calls unexpected fails the test."""
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path))
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     monkeypatch.setenv("FUNDUS_VIEWER_TRACEBACK", "1")
+    monkeypatch.setattr(locations, "clinic_study", lambda: tmp_path / "Clinic")
     drivers, told = [], []
 
-    def make():
-        drivers.append(driver := Driver())
-        show = driver.window.message.setText
-        driver.window.message.setText = lambda text: (told.append(text), show(text))
+    def make(name="Reader A"):
+        drivers.append(driver := Driver(name))
+        show = driver.window.message.text.setText
+        driver.window.message.text.setText = lambda text: (told.append(text), show(text))
         return driver
 
     yield make
@@ -35,7 +37,7 @@ def new_reader(qtbot, tmp_path, monkeypatch):
 
 @pytest.fixture
 def reader(new_reader, analysed):
-    """A window on the analysed eye."""
+    """A window on the first visit of the analysed eye."""
     driver = new_reader()
     driver.open(analysed.folder)
     return driver

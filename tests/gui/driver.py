@@ -1,11 +1,12 @@
 """Drives the real window with mouse and keys, as a reader would."""
 
 import time
+from unittest.mock import patch
 
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent, QKeySequence
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QKeySequence, QMouseEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMenu
 
 from fundus_viewer.gui.application import create_window
 
@@ -13,8 +14,12 @@ LEFT = Qt.MouseButton.LeftButton
 
 
 class Driver:
-    def __init__(self):
+    def __init__(self, name="Reader A"):
+        """Without a name, the window will ask for one."""
         self.window = create_window()
+        if name:
+            self.window.settings.setValue("reader", name)
+        self.window.show()
         self.actions = 0
         self.typed = []
         self.activate()
@@ -25,7 +30,19 @@ class Driver:
 
     @property
     def space(self):
-        return self.window.space
+        return self.window.screens.space
+
+    @property
+    def patients(self):
+        return self.window.screens.patients
+
+    @property
+    def canvas(self):
+        return self.space.panes.main.canvas
+
+    @property
+    def told(self):
+        return self.window.message.text.text()
 
     @property
     def session(self):
@@ -39,13 +56,13 @@ class Driver:
     def wait(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, self.window.message.text()
+            assert time.monotonic() < deadline, self.told
             QTest.qWait(10)
             time.sleep(0.01)  # lets the window's background threads run
 
     def settle(self):
         """Until the window has nothing more to do by itself."""
-        self.wait(lambda: self.space and self.space.idle)
+        self.wait(lambda: self.window.screens and self.space.idle)
         QTest.qWait(30)
 
     def finish_reading(self):
@@ -58,9 +75,23 @@ class Driver:
                 self.key("S")
             self.settle()
 
-    def open(self, path):
+    def open(self, path, visit=0):
+        """The first eye in the list, at one of its visits."""
         self.window.open_path(path)
+        self.choose_line(0)
+        self.session.go_to(visit)
         self.settle()
+
+    def lines(self):
+        self.patients.read_again()
+        return self.patients.model.lines
+
+    def choose_line(self, row):
+        self.actions += 1
+        QTest.qWait(10)
+        table = self.patients.table
+        QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(table.model().index(row, 2)).center())
+        QTest.qWait(10)
 
     def drop(self, path):
         self.actions += 1
@@ -107,27 +138,48 @@ class Driver:
         next(a for m in self.window.findChildren(QMenu) for a in m.actions() if a.text().startswith(start)).trigger()
         QTest.qWait(10)
 
-    def drag(self, *points):
-        """Over the canvas, through points of the visit in view. One point is a click."""
+    def _method_item(self, title):
+        return self.space.methods.methods.findItems(title, Qt.MatchFlag.MatchStartsWith)[0]
+
+    def choose_method(self, title):
+        table = self.space.methods.methods
+        table.scrollToItem(self._method_item(title))
+        QTest.mouseClick(table.viewport(), LEFT, pos=table.visualItemRect(self._method_item(title)).center())
+        QTest.qWait(10)
+
+    def method_cells(self, title):
+        return [self._method_item(title).text(column) for column in range(3)]
+
+    def save_letter(self, path):
+        self.press("Letter")
+        self.actions += 1  # in the system's dialog
+        with patch.object(QFileDialog, "exec"), patch.object(QFileDialog, "selectedFiles", return_value=[str(path)]):
+            self.press("Save as PDF…")
+        self.settle()
+
+    def hover(self, point, canvas=None):
+        canvas = canvas or self.canvas
+        place = canvas.on_screen(point)
+        nothing = Qt.MouseButton.NoButton
+        move = QMouseEvent(QEvent.Type.MouseMove, place, place, nothing, nothing, Qt.KeyboardModifier.NoModifier)
+        QApplication.sendEvent(canvas.surface, move)
+
+    def drag(self, *points, canvas=None, then=lambda: None):
+        """Over the canvas, through points of its visit. One point is a click. `then` runs before the release."""
         self.actions += 1
-        canvas = self.space.canvas
+        canvas = canvas or self.canvas
         places = [canvas.on_screen(point).toPoint() for point in points]
         QTest.mousePress(canvas.surface, LEFT, pos=places[0])
         for place in places[1:]:
-            QTest.qWait(20)
             QTest.mouseMove(canvas.surface, place)
-        QTest.qWait(20)
+            QTest.qWait(5)
+        then()
         QTest.mouseRelease(canvas.surface, LEFT, pos=places[-1])
         QTest.qWait(20)
-
-    def tab(self, number):
-        bar = self.space.tabs.tabBar()
-        QTest.mouseClick(bar, LEFT, pos=bar.tabRect(number).center())
-        QTest.qWait(10)
 
     def close(self):
         while dialog := QApplication.activeModalWidget():
             dialog.reject()
-        self.window.close()
+        self.window.quit()
         self.window.deleteLater()
         QTest.qWait(10)

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QListWidget
+from PySide6.QtTest import QTest
 
 from fundus_viewer.measures.overlap import overlap
 from fundus_viewer.study.terms import DiscStatus
 from fundus_viewer.workflows.analysis import models
 from fundus_viewer.workflows.review import disc_labels as discs
+from tests.gui.driver import LEFT
 from tests.helpers import write
 from tests.test_disc import box_around, photograph
 from tests.test_training import correct, generous
@@ -13,7 +14,7 @@ from tests.test_training import correct, generous
 pytestmark = pytest.mark.xdist_group("one screen")
 
 
-def test_boxes_drawn_with_the_mouse_become_labels(new_reader, cli, tmp_path):
+def test_boxes_drawn_with_the_mouse_become_labels_and_a_model(new_reader, cli, tmp_path):
     truths = []
     for seed in range(4):
         scan, truth = photograph(seed=seed)
@@ -22,11 +23,11 @@ def test_boxes_drawn_with_the_mouse_become_labels(new_reader, cli, tmp_path):
     cli("import", tmp_path / "images", "--study", tmp_path / "study")
     reader = new_reader()
     reader.open(tmp_path / "study")
-    reader.tab(1)
-    display, (x0, y0, x1, y1) = reader.space.display, box_around(truths[0])
+    reader.press("Disc")
+    display, (x0, y0, x1, y1) = reader.space.panes.main.display, box_around(truths[0])
 
     reader.drag((0, 0), (2, 3))
-    assert "tiny" in reader.window.message.text()
+    assert "tiny" in reader.told
     reader.drag((x1 - 110, y1), (x0 - 110, y0))
     assert overlap(display.disc_draft, truths[0]).iou == 0
     reader.drag((middle := (x0 + x1) / 2 - 110, y0 + 30), (middle + 110, y0 + 30))
@@ -53,28 +54,42 @@ def test_boxes_drawn_with_the_mouse_become_labels(new_reader, cli, tmp_path):
         ("3.png", DiscStatus.EXACT),
     ]
     assert np.array_equal(reader.session.study.mask(labels[0][0], labels[0][1].mask).unpacked(), accepted)
-    reader.press("Review all labels")
-    assert reader.dialog.findChild(QListWidget).count() == 3
+    sheet = reader.space.disc.sheet
+    QTest.mouseClick(sheet.viewport(), LEFT, pos=sheet.visualRect(sheet.visits.index(2)).center())
+    assert (reader.session.visit.file, reader.space.disc.state.text()) == (
+        "2.png",
+        "You said that this image shows no disc.",
+    )
+
+    reader.press("Train")
+    reader.press("Disc network")
+    page = reader.space.train
+    reader.wait(page.learn.isEnabled)
+    reader.press("Learn from my disc labels")
+    reader.wait(lambda: page.waiting, seconds=300)
+    reader.press("Adopt the new model")
+    assert "3 " in models.adopted(reader.session.study, "disc-unet").card.data
 
 
 def test_training_in_the_background_then_adopting_and_rolling_back(reader, analysed, eye):
     correct(analysed, generous(eye)[:3])
     reader.session.reload()
-    reader.tab(2)
+    reader.press("Train")
     train = reader.space.train
-    assert "3 corrected visits of 1 patient" in train.material.text()
-    reader.wait(lambda: " on the " in train.where.text())
+    reader.wait(train.learn.isEnabled)
+    assert "3 corrected visits of 1 patient" in train.labels.count.text()
     reader.press("Learn from my corrections")
-    reader.wait(lambda: len(train.curve.losses) > 3)
+    reader.press("Reading")
     reader.key("Right")
     assert (reader.session.index, train.runner.busy) == (1, True)
-    reader.wait(train.review.isVisible, seconds=300)
+    reader.wait(lambda: train.waiting, seconds=300)
     assert models.adopted(analysed, "atrophy-net") is None
     before = reader.session.result.visits[3].run.model
-    reader.press("See the new model…")
+    reader.press("Train ●")
     reader.press("Adopt the new model")
     reader.settle()
     assert reader.session.result.visits[3].run.model == models.adopted(analysed, "atrophy-net").hash != before
+    assert reader.space.bar.works.buttons["Train"].text() == "Train"
     reader.press("Roll back")
     reader.settle()
     assert reader.session.result.visits[3].run.model == before

@@ -16,14 +16,8 @@ pytestmark = pytest.mark.xdist_group("one screen")
 MOST_ACTIONS = 9
 
 
-def to_signed_report(reader, folder, report, monkeypatch, answer=None):
+def to_signed_report(reader, folder, report, answer=None):
     """The dates of the signed visits."""
-
-    def save_dialog(*_):
-        reader.actions += 1
-        return str(report), ""
-
-    monkeypatch.setattr(QFileDialog, "getSaveFileName", save_dialog)
     reader.drop(folder)
     assert reader.dialog.table.rowCount() == 3
     if answer:
@@ -31,8 +25,7 @@ def to_signed_report(reader, folder, report, monkeypatch, answer=None):
     reader.press("Import")
     reader.settle()
     reader.finish_reading()
-    reader.press("Report…")
-    reader.settle()
+    reader.save_letter(report)
     assert reader.session.result.signed
     assert report.read_bytes().startswith(b"%PDF")
     assert reader.actions <= MOST_ACTIONS
@@ -40,25 +33,25 @@ def to_signed_report(reader, folder, report, monkeypatch, answer=None):
     return [str(one.visit.date) for one in reader.session.result.visits]
 
 
-def test_three_exports_with_open_dates_to_a_signed_report(new_reader, tmp_path, monkeypatch):
+def test_three_exports_with_open_dates_to_a_signed_report(new_reader, tmp_path):
     visits = write_series(tmp_path / "simulated", visits=3, size=496, modality="FAF")
     for n, (visit, date) in enumerate(zip(visits, ("11/02/2013", "03/12/2014", "07/08/2016"), strict=True)):
         write(tmp_path / f"P7/{n}.jpg", exports.export(f"{date}, OD", "BAF 30° ART(50)", image=visit.pixels, mark=11))
     reader = new_reader()
-    dates = to_signed_report(reader, tmp_path / "P7", tmp_path / "report.pdf", monkeypatch, "Day first: 11 Feb 2013")
+    dates = to_signed_report(reader, tmp_path / "P7", tmp_path / "report.pdf", "Day first: 11 Feb 2013")
     assert dates == ["2013-02-11", "2014-12-03", "2016-08-07"]
     assert reader.session.study.notes.day_first is True
 
 
 @needs_data
-def test_three_real_exports_to_a_signed_report(new_reader, tmp_path, monkeypatch):
+def test_three_real_exports_to_a_signed_report(new_reader, tmp_path):
     reader = new_reader()
-    dates = to_signed_report(reader, DATA / "atrophy/faf-series/images", tmp_path / "report.pdf", monkeypatch)
+    dates = to_signed_report(reader, DATA / "atrophy/faf-series/images", tmp_path / "report.pdf")
     assert dates == ["2013-02-11", "2017-02-27", "2020-02-24"]
     assert reader.session.series.modality == "FAF"
 
 
-def test_a_watched_folder_from_arrival_to_filing(reader, eye, tmp_path, monkeypatch):
+def test_a_watched_folder_from_arrival_to_filing(reader, new_reader, eye, tmp_path, monkeypatch):
     monkeypatch.setattr(watching, "QUIET_SECONDS", 0.1)
     monkeypatch.setattr(folder_watch, "LOOK_SECONDS", 0.1)
     folder = tmp_path / "exports"
@@ -70,7 +63,7 @@ def test_a_watched_folder_from_arrival_to_filing(reader, eye, tmp_path, monkeypa
     bar = reader.window.watch_bar
     study = reader.session.study
     reader.wait(lambda: bar.new.isVisible() and bar.waiting.isVisible())
-    assert reader.space.eyes.list.item(1).text().startswith("○ Q · new")
+    assert [line.listing.patient.code for line in reader.lines() if line.unseen] == ["Q"]
     reader.wait(lambda: is_up_to_date(study, 2))
     assert reader.session.result.patient.code == "P1"
     reader.press("1 new")
@@ -93,8 +86,12 @@ def test_a_watched_folder_from_arrival_to_filing(reader, eye, tmp_path, monkeypa
     filed = facts_of(study, reader.session.visit)
     assert (filed.patient, filed.eye, filed.modality, str(filed.date)) == ("P1", "OD", "NIR", "2025-02-28")
 
-    reader.window.open_path(study.folder)
-    assert bar.watch.folder == folder
-    reader.menu("Stop watching")
-    reader.window.open_path(study.folder)
-    assert bar.watch is None
+    reader.window.close()
+    for watched in (folder, None):
+        again = new_reader()
+        again.window.reopen_last()
+        watch = again.window.watch_bar.watch
+        assert (watch and watch.folder) == watched
+        if watch:
+            again.menu("Stop watching")
+        again.window.close()

@@ -41,7 +41,7 @@ def test_reopening_is_asked_undone_and_kept_in_the_history(reader):
     reader.press("Bring this version back")
     assert reader.dialog
     reader.press("Change and reopen")
-    assert reader.space.atrophy.area.text() == area
+    assert reader.space.results.area.value.text() == area
 
 
 def test_a_mistyped_year_is_mended_in_one_click_and_the_fellow_eye_is_analysed_unasked(new_reader, images):
@@ -54,9 +54,11 @@ def test_a_mistyped_year_is_mended_in_one_click_and_the_fellow_eye_is_analysed_u
     reader.settle()
     study = reader.session.study
     assert all(series_result(study, one.series.id).complete for one in listings(study))
-    reader.session.open(listings(study)[0].series.id)
+    assert reader.patients.model.index(0, 7).data().startswith("1 to check")
+    reader.press("Needs a look · 1")
+    reader.choose_line(0)
     assert reader.session.current.withheld is Flag.OUT_OF_ORDER
-    reader.press(reader.space.flags.buttons[0].text())
+    reader.press(reader.space.results.warnings.buttons[0].text())
     reader.settle()
     assert (str(reader.session.visit.date), reader.session.result.flags) == (last, ())
 
@@ -69,7 +71,7 @@ def test_a_patient_is_renamed_and_deleted(reader):
     ):
         line.setText(text)
     reader.press("Save")
-    assert reader.space.title.text().startswith("Secret 7")
+    assert reader.space.bar.patient.text().startswith("Secret 7")
     reader.menu("Delete this image")
     assert reader.dialog
     reader.press("Delete")
@@ -78,5 +80,5 @@ def test_a_patient_is_renamed_and_deleted(reader):
     reader.menu("Delete this patient")
     assert reader.dialog
     reader.press("Delete")
-    reader.wait(lambda: reader.space is None)
+    reader.wait(lambda: reader.window.screens is None)
     assert b"Secret" not in all_bytes(folder)

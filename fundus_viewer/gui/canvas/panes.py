@@ -1,110 +1,173 @@
-"""Pictures that stand side by side and zoom together."""
+"""The pane of the visit in view and, when it is asked for, a second one that zooms with it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QWidget
 
-import numpy as np
-from PySide6.QtCore import QPointF, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF, QTransform, QWheelEvent
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from fundus_viewer.gui.canvas.camera import Camera
+from fundus_viewer.gui.canvas.display import Mode, Subject
+from fundus_viewer.gui.canvas.drawings import Drawing
+from fundus_viewer.gui.canvas.editing_tools import barrier_drawing
+from fundus_viewer.gui.canvas.pane import Pane
+from fundus_viewer.gui.canvas.view import Tool
+from fundus_viewer.gui.icons import icon_button
+from fundus_viewer.gui.state.scene import Scene
+from fundus_viewer.gui.widgets import row
+from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.reports import words
 
-from fundus_viewer.arrays import Affine, Array, Mask, Point
-from fundus_viewer.gui.widgets import BLUE, pixmap
-from fundus_viewer.imaging.display import borders, outline_colours, thumbnail
-from fundus_viewer.imaging.scan import Scan
-from fundus_viewer.study.frames import move
-
-LARGEST = 1536
-
-
-@dataclass
-class Lens:
-    """The square that linked panes show, in units of the field's size from its centre."""
-
-    centre: Array = field(default_factory=lambda: np.zeros(2))
-    span: float = 1.02
-    panes: list[QWidget] = field(default_factory=list)
+FLICKER_MS = 450
 
 
-class Pane(QWidget):
-    """The wheel zooms and a drag moves every pane of the lens. A click gives the point in the file."""
+def caption_of(result: SeriesResult, one: VisitResult) -> str:
+    state = f"signed by {one.seal.reader}" if one.seal else words.STATES[one.status]
+    acuity = f"acuity {one.visit.acuity.text}" if one.visit.acuity else ""
+    return " · ".join(filter(None, (words.visit_name(result, one), state, acuity)))
 
-    clicked = Signal(float, float)
 
-    def __init__(self, lens: Lens) -> None:
+class Panes(QWidget):
+    refreshed = Signal()
+    second_closed = Signal()
+    """Whatever stood beside the first pane has gone."""
+
+    def __init__(self, scene: Scene) -> None:
         super().__init__()
-        self._lens = lens
-        self.marks: list[Point] = []
-        lens.panes.append(self)
-        self.setMinimumSize(180, 180)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-
-    def show_scan(self, scan: Scan, outlines: Sequence[Mask] = (), like: Scan | None = None) -> None:
-        """The lesion's outline, and perhaps a second. With `like`, an aligned scan is laid over that one's field."""
-        view = thumbnail(scan, min(max(scan.field.shape), LARGEST))
-        self._image = pixmap(view)
-        self._view_to_file = scan.field.to_file(view.shape) @ [[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]]
-        self._lines = [
-            (QPolygonF([QPointF(*p) for p in line.tolist()]), colour)
-            for mask, colour in reversed(list(zip(outlines, outline_colours(scan.modality), strict=False)))
-            for line in borders(mask)
-        ]
-        home = scan
-        onto = np.eye(3)
-        if like and like.transform is not None and scan.transform is not None:
-            home = like
-            onto = like.transform @ np.linalg.inv(scan.transform)
-        (x, y) = home.field.centre
-        side = max(home.field.shape)
-        self._to_lens = np.array([[1, 0, -x], [0, 1, -y], [0, 0, side]]) / side @ onto
-        self.update()
+        self.scene = scene
+        self.session = session = scene.session
+        self.settings = scene.settings
+        self.camera = Camera()
+        self.main = Pane(self.camera, scene)
+        self._second: Pane | None = None
+        self._beside: QWidget | None = None
+        self._fitted_to: int | None = None
+        self._shown_visit = 0
+        self._flicker = QTimer(self, interval=FLICKER_MS)
+        self._flicker.timeout.connect(self._flick)
+        self._row = row()
+        self._row.addWidget(self.main.canvas, 1)
+        self._row.setSpacing(2)
+        self.setLayout(self._row)
+        for signal in (session.measured, session.moved):
+            signal.connect(self.stop_flicker)
+        for signal in (scene.settings.changed, scene.prognosis.changed):
+            signal.connect(self.refresh)
+        session.opened.connect(self._opened)
 
     @property
-    def _zoom(self) -> float:
-        return min(self.width(), self.height()) / self._lens.span
+    def second(self) -> Pane:
+        """It is made when it is first needed."""
+        if self._second is None:
+            self._second = Pane(self.camera, self.scene)
+            self._second.top.addWidget(icon_button("close", "", self.close_second, tip="Close this pane"))
+        return self._second
 
-    def to_screen(self) -> Affine:
-        x, y = np.array([self.width(), self.height()]) / 2 - self._zoom * self._lens.centre
-        return np.asarray(np.array([[self._zoom, 0, x], [0, self._zoom, y], [0, 0, 1]]) @ self._to_lens)
+    def open_second(self) -> Pane:
+        self.open_beside(self.second.canvas)
+        return self.second
 
-    def paintEvent(self, _: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor("black"))
-            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
-            painter.setTransform(QTransform(*(self.to_screen() @ self._view_to_file).T.flat))
-            painter.drawPixmap(0, 0, self._image)
-            painter.setTransform(QTransform(*self.to_screen().T.flat))
-            for line, colour in self._lines:
-                pen = QPen(QColor(*colour), 1.5)
-                pen.setCosmetic(True)
-                painter.setPen(pen)
-                painter.drawPolygon(line)
-            painter.resetTransform()
-            painter.setPen(QPen(QColor(BLUE), 2))
-            for number, mark in enumerate(self.marks, 1):
-                place = QPointF(*move(self.to_screen(), mark))
-                painter.drawEllipse(place, 6, 6)
-                painter.drawText(place + QPointF(9, -6), str(number))
+    def open_beside(self, widget: QWidget) -> None:
+        self.close_second()
+        self._beside = widget
+        self._row.addWidget(widget, 1)
+        widget.show()
 
-    def _look(self, centre: Array, span: float) -> None:
-        self._lens.centre = centre
-        self._lens.span = span
-        for pane in self._lens.panes:
-            pane.update()
+    def close_second(self) -> None:
+        beside = self._beside
+        self._beside = None
+        if beside is None:
+            return
+        beside.hide()
+        if self._second:
+            self._second.canvas.attach(self.camera)
+            self._second.canvas.use(None)
+            self._second.canvas.shows_cursor = True
+            self._second.display.backdrop = None
+        self.second_closed.emit()
+        self.refresh()
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        lens = self._lens
-        offset = np.array((event.position() - QPointF(self.rect().center())).toTuple()) / self._zoom
-        span = float(np.clip(lens.span * 0.85 ** (event.angleDelta().y() / 120), 0.03, 2))
-        self._look(lens.centre + offset * (1 - span / lens.span), span)
+    @property
+    def _all(self) -> list[Pane]:
+        return [self.main, *filter(None, [self._second])]
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed = event.position()
-        self._centre = self._lens.centre
+    @property
+    def _of_the_visit(self) -> list[Pane]:
+        """Those whose points are the pixels of the visit in view."""
+        return [pane for pane in self._all if pane is self.main or pane.display.other is None]
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._look(self._centre - np.array((event.position() - self._pressed).toTuple()) / self._zoom, self._lens.span)
+    def shut(self) -> None:
+        self._flicker.stop()
+        for pane in self._all:
+            pane.canvas.shut()
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if (event.position() - self._pressed).manhattanLength() < 5:
-            self.clicked.emit(*move(np.linalg.inv(self.to_screen()), (event.position().x(), event.position().y())))
+    def showEvent(self, _: object) -> None:
+        self.refresh()
+
+    def _opened(self) -> None:
+        self._fitted_to = None
+        self.main.display.preview = None
+        self.close_second()
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        session = self.session
+        if self._shown_visit != session.visit.id:
+            self._shown_visit = session.visit.id
+            for pane in self._all:
+                pane.canvas.abandon_gesture()
+        if self._fitted_to != session.result.reference.visit.id:  # the world is the reference's pixels
+            self._fitted_to = session.result.reference.visit.id
+            self.main.display.fit()
+        subject = self.main.display.subject
+        flicker = "Flicker: " if self._flicker.isActive() else ""
+        is_about_file = self.main.display.mode is Mode.DISC
+        self.main.refresh(session.visit.file if is_about_file else flicker + caption_of(subject.result, subject.one))
+        self.refreshed.emit()
+        self.sketch(barrier_drawing([] if self.settings.hidden else session.barriers), name="barriers")
+
+    # For the tools
+
+    @property
+    def zoom(self) -> float:
+        return self.main.canvas.zoom
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.session.visit.shape
+
+    def sketch(self, *drawings: Drawing, note: str = "", name: str = "gesture") -> None:
+        for pane in self._all:
+            pane.canvas.draw(name, *(drawings if pane in self._of_the_visit else ()))
+            if name == "gesture" and note != pane.canvas.note:
+                pane.canvas.note = note
+                pane.canvas.surface.update()
+
+    def use(self, tool: Tool | None) -> None:
+        if tool and self.flickering:
+            self.stop_flicker()
+        self.main.canvas.use(tool)
+        if self._second and self._second.display.backdrop:
+            self._second.canvas.use(tool)
+
+    # Flicker
+
+    @property
+    def flickering(self) -> bool:
+        return self._flicker.isActive()
+
+    def start_flicker(self) -> None:
+        """The mouse can only look meanwhile, since the image under it keeps changing."""
+        self.use(None)
+        self._flicker.start()
+        self._flick()
+
+    def stop_flicker(self) -> None:
+        if self.flickering:
+            self._flicker.stop()
+            self.main.display.other = None
+        self.refresh()
+
+    def _flick(self) -> None:
+        display = self.main.display
+        other = self.session.compared(self.settings.since)
+        display.other = Subject.of(self.session.result, other) if other and display.other is None else None
+        self.refresh()

@@ -1,28 +1,53 @@
-"""What the mouse does on the canvas."""
+"""What the mouse does on the canvas: pointing, painting, and drawing lines and boxes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QCursor, QPainter, QPixmap
 
 from fundus_viewer.arrays import Mask, Point
-from fundus_viewer.gui.canvas.display import Ink
-from fundus_viewer.gui.canvas.view import ViewerCanvas
+from fundus_viewer.gui.canvas import colours
+from fundus_viewer.gui.canvas.drawings import Drawing, Rgb
 from fundus_viewer.imaging import regions
 from fundus_viewer.study.records import Box
 
+GRIP_PX = 8
 
-class _Crosshair:
+
+class Sketchpad(Protocol):
+    """The panes that show the visit in view."""
+
+    @property
+    def zoom(self) -> float:
+        """Screen pixels to one of the visit."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def sketch(self, *drawings: Drawing, note: str = "", name: str = "gesture") -> None:
+        """In place of the last sketch of that name. The note stands beside the mouse."""
+
+
+@dataclass
+class Sketching:
+    """A tool that draws as it is dragged."""
+
+    pad: Sketchpad
     pans = False
 
     def cursor(self) -> QCursor:
         return QCursor(Qt.CursorShape.CrossCursor)
 
+    def hover(self, point: Point | None) -> None:
+        if point is None:
+            self.pad.sketch()
+
 
 @dataclass
-class Pointer(_Crosshair):
+class Pointer(Sketching):
     """A click acts, and a drag moves the image."""
 
     action: Callable[[Point], None]
@@ -36,14 +61,12 @@ class Pointer(_Crosshair):
 
 
 @dataclass
-class Brush:
+class Brush(Sketching):
     """Its width is in screen pixels, so zooming in makes it finer."""
 
-    canvas: ViewerCanvas
     width: Callable[[], int]
-    ink: Ink
+    colour: Rgb
     action: Callable[[Mask], None]
-    pans = False
 
     def cursor(self) -> QCursor:
         side = self.width() + 4
@@ -56,59 +79,55 @@ class Brush:
                 painter.drawEllipse(inset, inset, side - 2 * inset, side - 2 * inset)
         return QCursor(image)
 
-    def _width_px(self) -> float:
-        return float(self.width() / self.canvas.zoom * abs(np.linalg.det(self.canvas.to_visit)) ** 0.5)
-
     def drag(self, points: Sequence[Point]) -> None:
-        self.canvas.paint([points[max(len(points) - 2, 0)], points[-1]], self._width_px(), int(self.ink))
+        self.pad.sketch(Drawing([np.array(points)], self.colour, closed=False, opacity=0.5, width=self.width()))
 
     def finish(self, points: Sequence[Point]) -> None:
-        self.action(regions.stroke(points, self._width_px(), self.canvas.shape))
+        self.pad.sketch()
+        self.action(regions.stroke(points, self.width() / self.pad.zoom, self.pad.shape))
 
 
 @dataclass
-class Lasso(_Crosshair):
-    canvas: ViewerCanvas
+class Lasso(Sketching):
+    colour: Rgb
     action: Callable[[Mask], None]
 
     def drag(self, points: Sequence[Point]) -> None:
-        self.canvas.draw(self.canvas.pen, [np.array([*points, points[0]])])
+        self.pad.sketch(Drawing([np.array(points)], self.colour, fill=0.2))
 
     def finish(self, points: Sequence[Point]) -> None:
-        self.canvas.draw(self.canvas.pen, [])
+        self.pad.sketch()
         if len(set(points)) > 2:
-            self.action(regions.polygon(points, self.canvas.shape))
+            self.action(regions.polygon(points, self.pad.shape))
 
 
 @dataclass
-class Ruler(_Crosshair):
-    canvas: ViewerCanvas
+class Ruler(Sketching):
     action: Callable[[tuple[Point, Point]], None]
 
     def drag(self, points: Sequence[Point]) -> None:
-        self.canvas.draw(self.canvas.pen, [np.array([points[0], points[-1]])])
+        self.pad.sketch(Drawing([np.array([points[0], points[-1]])], colours.PEN, closed=False, width=2))
 
     def finish(self, points: Sequence[Point]) -> None:
-        self.canvas.draw(self.canvas.pen, [])
+        self.pad.sketch()
         if np.hypot(*np.subtract(points[0], points[-1])) > 2:
             self.action((points[0], points[-1]))
 
 
 @dataclass
-class BoxTool(_Crosshair):
+class BoxTool(Sketching):
     """Drag outside the box for a new one, inside it to move it, and at an edge or a corner to resize it."""
 
-    canvas: ViewerCanvas
     action: Callable[[Box], None]
     box: Box | None = None
 
     def show(self, box: Box | None) -> None:
-        corners = box and np.array([box[:2], (box[2], box[1]), box[2:], (box[0], box[3]), box[:2]]) - 0.5
-        self.canvas.draw(self.canvas.pen, [] if corners is None else [corners])
+        lines = [np.array([box[:2], (box[2], box[1]), box[2:], (box[0], box[3])]) - 0.5] if box else []
+        self.pad.sketch(Drawing(lines, colours.PEN), name="box")
 
     def _dragged(self, start: Point, end: Point) -> Box:
         corners = np.array([start, end]) + 0.5
-        grip = 8 / self.canvas.zoom
+        grip = GRIP_PX / self.pad.zoom
         if self.box:
             present = np.reshape(self.box, (2, 2))
             if ((present[0] - grip < corners[0]) & (corners[0] < present[1] + grip)).all():
@@ -122,7 +141,7 @@ class BoxTool(_Crosshair):
 
     def finish(self, points: Sequence[Point]) -> None:
         try:
-            if points[0] != points[-1]:
+            if len(points) > 1:
                 self.action(self._dragged(points[0], points[-1]))
         finally:
             self.show(self.box)

@@ -1,34 +1,25 @@
-"""The napari canvas. Its world is the reference visit's pixels.
+"""One pane: napari's images, our lines over them, and the mouse."""
 
-Moving a napari layer takes longer than a step between visits may. So the layers stay put on one *sheet* that
-covers the series, as fine as the zoom needs, and each visit is resampled onto it through its alignment.
-"""
+from collections.abc import Sequence
+from typing import Protocol
 
-from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any, Protocol
-
-import cv2
 import numpy as np
-from napari.components import ViewerModel
-from napari.layers import Labels
-from napari.qt import QtViewer
-from napari.utils.colormaps import DirectLabelColormap
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
-from PySide6.QtGui import QCursor
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QCursor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
-from fundus_viewer.arrays import Affine, Array, Pixels, Point
-from fundus_viewer.gui.widgets import BLUE
-from fundus_viewer.measures.series import VisitResult
+from fundus_viewer.arrays import Affine, Point
+from fundus_viewer.gui.canvas import drawings
+from fundus_viewer.gui.canvas.camera import Camera, scale_of
+from fundus_viewer.gui.canvas.drawings import Drawing
+from fundus_viewer.gui.canvas.layers import ImageLayers
 from fundus_viewer.study.frames import move
 
-SWAP = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
-"""napari's points are (row, column)."""
+CLICK_PX = 4
+"""A press that moves no further than this is a click."""
 
-LARGEST_SHEET = 4096
-EMPTY = np.zeros((2, 2), np.uint8)
-Colour = tuple[float, float, float, float]
+WHEEL_STEP = 1.18
+NOTE_OFFSET = QPointF(16, 18)
 
 
 class Tool(Protocol):
@@ -38,223 +29,178 @@ class Tool(Protocol):
     """Whether dragging moves the image, as the other buttons always do."""
 
     def cursor(self) -> QCursor: ...
+    def hover(self, point: Point | None) -> None: ...
     def drag(self, points: Sequence[Point]) -> None: ...
     def finish(self, points: Sequence[Point]) -> None: ...
 
 
-def _transform_of(visit: VisitResult) -> Affine:
-    return np.eye(3) if visit.transform is None else visit.transform
-
-
-class ViewerCanvas(QObject):
+class ViewerCanvas(QWidget):
     relaid = Signal()
-    """The sheet has changed, and the layers must be shown again."""
+    """The sheet has changed, and the pictures must be shown again."""
 
-    def __init__(self) -> None:
+    def __init__(self, camera: Camera) -> None:
         super().__init__()
-        self.viewer = viewer = ViewerModel()
-        self.widget = QtViewer(viewer, show_welcome_screen=False)
+        self.layers = ImageLayers()
+        self.surface = _Surface(self)
         self.tool: Tool | None = None
         self.to_visit: Affine = np.eye(3)
-        self.shape: tuple[int, ...] = EMPTY.shape
-        self._sheet = np.eye(3)
-        self._sheet_shape = self.shape
-        self._finest = 1.0
-        self._extent = (np.zeros(2), np.ones(2))
-        self._close_up = False
-        self.grey = viewer.add_image(EMPTY, name="Image", contrast_limits=(0, 255), interpolation2d="linear")
-        self.colour = viewer.add_image(
-            np.zeros((2, 2, 3), np.uint8), name="Photograph", rgb=True, interpolation2d="linear", visible=False
-        )
-        self.classes = viewer.add_labels(EMPTY, name="Classes", opacity=0.22, visible=False)
-        self.doubt = viewer.add_image(
-            EMPTY,
-            name="Doubt",
-            colormap="magenta",
-            contrast_limits=(50, 300),
-            blending="additive",
-            interpolation2d="linear",
-            visible=False,
-        )
-        self.onset = viewer.add_labels(EMPTY, name="Onset", opacity=0.75, visible=False)
-        self.lesion = viewer.add_labels(EMPTY, name="Lesion", opacity=1)
-        self.guides = viewer.add_vectors(
-            None, ndim=2, name="Guides", edge_color="white", vector_style="line", opacity=0.7
-        )
-        self.pen = viewer.add_vectors(None, ndim=2, name="Pen", edge_color=BLUE, vector_style="line", opacity=1)
-        viewer.layers.selection.clear()
-        viewer.scene.camera.mouse_pan = False
-        for callbacks in (
-            viewer.mouse_drag_callbacks,
-            viewer.mouse_wheel_callbacks,
-            viewer.mouse_double_click_callbacks,
-        ):
-            callbacks.clear()
-        viewer.mouse_drag_callbacks.append(self._on_drag)
-        viewer.scene.camera.events.zoom.connect(self._on_zoom)
-        # napari's own keys delete, transform and roll layers, and it would open dropped files itself.
-        self.surface: QWidget = self.widget.canvas.native
-        for part in (self.widget, self.surface):
-            part.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            part.setAcceptDrops(False)
-            part.installEventFilter(self)
+        """From the world to the pixels that drawings and tools are in."""
+        self.drawings: dict[str, Sequence[Drawing]] = {}
+        self.note = ""
+        """It is shown beside the mouse."""
+        self.marks: list[Point] = []
+        """Numbered points."""
+        self.um_per_px: float | None = None
+        self.shows_cursor = True
+        """Whether the other pane's cursor means the same place here."""
+        self.camera = camera
+        self.attach(camera)
+        stack = QStackedLayout(self)
+        stack.setStackingMode(QStackedLayout.StackingMode.StackAll)
+        stack.addWidget(self.layers.widget)
+        stack.addWidget(self.surface)
+        stack.setCurrentWidget(self.surface)
+        self.setMinimumSize(240, 240)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        return event.type() in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
+    def attach(self, camera: Camera) -> None:
+        self.camera.moved.disconnect(self.look)
+        self.camera.pointed.disconnect(self._pointed)
+        self.camera = camera
+        camera.moved.connect(self.look)
+        camera.pointed.connect(self._pointed)
 
-    def close(self) -> None:
-        self.widget.close()
+    def shut(self) -> None:
+        self.layers.widget.close()
 
-    # What is shown
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        self.look()
 
-    def cover(self, visits: Sequence[VisitResult]) -> None:
-        """Make the sheet hold all these visits."""
-        corners = []
-        finest = []
-        for one in visits:
-            back = np.linalg.inv(_transform_of(one))
-            rows, columns = one.visit.shape
-            corners += [move(back, corner) for corner in product((0, columns), (0, rows))]
-            finest.append(abs(np.linalg.det(back)) ** 0.5)
-        self._extent = np.floor(np.min(corners, axis=0)), np.ceil(np.max(corners, axis=0))
-        self._finest = max(min(finest) if min(finest) < 0.8 else 1, np.ptp(corners, axis=0).max() / LARGEST_SHEET)
-        self._lay_sheet()
+    def look(self) -> None:
+        """Follow the camera."""
+        if self.isVisible() and self.layers.look(self.camera.centre, self.camera.zoom(self.width(), self.height())):
+            self.relaid.emit()
+        self.surface.update()
 
-    def _lay_sheet(self) -> bool:
-        """Whether it has changed."""
-        low, high = self._extent
-        step = self._finest * 2 ** max(
-            np.floor(np.log2(1 / (self._finest * self.zoom * self.surface.devicePixelRatio()))), 0
-        )
-        sheet = np.array([[step, 0, low[0]], [0, step, low[1]], [0, 0, 1]])
-        shape = tuple(np.ceil((high - low)[::-1] / step).astype(int).tolist())
-        changed = shape != self._sheet_shape or not np.array_equal(sheet, self._sheet)
-        changed |= self._close_up != (self.zoom * step > 1.3)
-        self._sheet = sheet
-        self._sheet_shape = shape
-        self._close_up = self.zoom * step > 1.3
-        return changed
+    def _pointed(self) -> None:
+        if self.note or not self.surface.has_mouse:
+            self.surface.update()
 
     @property
-    def line_width(self) -> int:
-        """For outlines, in the visit's pixels: thin close up, and never so thin that they break."""
-        return max(round(self.coarseness * (1 if self._close_up else 2)), 1)
-
-    @property
-    def sheet_to_visit(self) -> Affine:
-        return self.to_visit @ self._sheet
-
-    @property
-    def coarseness(self) -> float:
-        """The visit's pixels to one of the sheet."""
-        return float(abs(np.linalg.det(self.sheet_to_visit)) ** 0.5)
-
-    def show_image(self, one: VisitResult, pixels: Pixels, limits: tuple[float, float]) -> None:
-        """From here on, points and data are in this visit's pixels."""
-        self.to_visit = _transform_of(one)
-        self.shape = one.visit.shape
-        layer, other = (self.grey, self.colour) if pixels.ndim == 2 else (self.colour, self.grey)
-        step = max(round(self.coarseness), 1)
-        gain = 255 / (limits[1] - limits[0])
-        small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-        shown = cv2.addWeighted(small, gain, small, 0, -gain * limits[0], dtype=cv2.CV_8U)
-        self.show(other, None)
-        self.show(layer, shown, np.array([[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2], [0, 0, 1]]))
-
-    def show(self, layer: Any, data: Array | None, to_visit: Affine | None = None) -> None:
-        """None hides the layer. `to_visit` leads from the data's points to the visit's, if they differ."""
-        if data is None:
-            if layer.visible:
-                layer.visible = False
-            return
-        to_data = self.sheet_to_visit if to_visit is None else np.linalg.solve(to_visit, self.sheet_to_visit)
-        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if isinstance(layer, Labels) else cv2.INTER_LINEAR)
-        laid = cv2.warpAffine(data, to_data[:2], self._sheet_shape[::-1], flags=flags)
-        to_world = SWAP @ self._sheet @ SWAP
-        if not np.array_equal(layer.affine.affine_matrix, to_world):
-            layer.affine = to_world
-        if (layer.data.shape, layer.data.dtype) == (laid.shape, laid.dtype):
-            layer.data[...] = laid
-            layer.refresh(thumbnail=False, extent=False, highlight=False)
-        else:
-            layer.data = laid
-        if not layer.visible:
-            layer.visible = True
-
-    def paint(self, line: Sequence[Point], width: float, ink: int) -> None:
-        """A stroke under way, on the lesion layer."""
-        points = np.rint([move(np.linalg.inv(self.sheet_to_visit), point) for point in line]).astype(np.int32)
-        cv2.polylines(self.lesion.data, [points], False, (ink,), max(round(width / self.coarseness), 1))
-        self.lesion.refresh(thumbnail=False, extent=False, highlight=False)
-
-    def draw(self, layer: Any, lines: Sequence[Array]) -> None:
-        """Open lines of (x, y) in the visit's pixels."""
-        back = np.linalg.inv(self.to_visit)
-        world = [(np.asarray(line, float) @ back[:2, :2].T + back[:2, 2])[:, ::-1] for line in lines if len(line) > 1]
-        vectors = np.concatenate(
-            [np.zeros((0, 2, 2)), *(np.stack([w[:-1], np.diff(w, axis=0)], axis=1) for w in world)]
-        )
-        if vectors.shape != layer.data.shape or not np.allclose(vectors, layer.data, atol=0.01):
-            layer.data = vectors
-
-    # The camera
+    def to_screen(self) -> Affine:
+        """From the visit's pixels."""
+        return self.camera.to_screen(self.width(), self.height()) @ np.linalg.inv(self.to_visit)
 
     @property
     def zoom(self) -> float:
-        """Screen pixels to one of the reference."""
-        return float(self.viewer.scene.camera.zoom)
-
-    def look_at(self, centre: Point, shape: Sequence[float]) -> None:
-        """Fit so many rows and columns of the visit, around a point of it."""
-        back = np.linalg.inv(self.to_visit)
-        camera = self.viewer.scene.camera
-        size = abs(np.linalg.det(back)) ** 0.5
-        camera.center = move(back, centre)[::-1]
-        camera.zoom = 0.97 * min(self.surface.height() / shape[0], self.surface.width() / shape[1]) / size
+        """Screen pixels to one of the visit."""
+        return scale_of(self.to_screen)
 
     def on_screen(self, point: Point) -> QPointF:
-        """Where a point of the visit lies on the canvas."""
-        x, y = move(np.linalg.inv(self.to_visit), point)
-        row, column = self.viewer.scene.camera.center[-2:]
-        return QPointF(
-            self.surface.width() / 2 + (x - column) * self.zoom, self.surface.height() / 2 + (y - row) * self.zoom
-        )
+        return QPointF(*move(self.to_screen, point))
 
-    def _on_zoom(self) -> None:
-        self.guides.edge_width = 1.2 / self.zoom
-        self.pen.edge_width = 1.8 / self.zoom
-        self.use(self.tool)
-        if self._lay_sheet():
-            self.relaid.emit()
+    def draw(self, name: str, *shown: Drawing) -> None:
+        """In place of what had that name."""
+        if shown or self.drawings.get(name):
+            self.drawings[name] = shown
+            self.surface.update()
 
-    # The mouse
+    def abandon_gesture(self) -> None:
+        """What has been dragged or previewed so far belongs to an image that is no longer shown."""
+        self.surface.held = None
+        if self.tool:
+            self.tool.hover(None)
 
     def use(self, tool: Tool | None) -> None:
+        if self.tool and self.tool is not tool:
+            self.tool.hover(None)
         self.tool = tool
         self.surface.setCursor(tool.cursor() if tool else Qt.CursorShape.OpenHandCursor)
 
-    def _on_drag(self, _: ViewerModel, event: Any) -> Iterator[None]:
-        tool = self.tool if event.button == 1 else None
-        camera = self.viewer.scene.camera
-        points = [move(self.to_visit, event.position[::-1])]
-        start = np.array(event.pos)
-        centre = np.array(camera.center[-2:])
-        panned = False
-        if tool and not tool.pans:
-            tool.drag(points)
-        yield
-        while event.type == "mouse_move":
-            if tool and not tool.pans:
-                points.append(move(self.to_visit, event.position[::-1]))
-                tool.drag(points)
-            elif panned := panned or np.hypot(*(event.pos - start)) > 4:
-                camera.center = tuple(centre - (event.pos - start)[::-1] / self.zoom)
-            yield
-        if tool and not panned:
-            last = [] if tool.pans else [move(self.to_visit, event.position[::-1])]
-            QTimer.singleShot(0, self, lambda: tool.finish(points + last))  # so that napari sees no refusal
 
+class _Surface(QWidget):
+    """The glass over the images."""
 
-def colour_table(colours: dict[int, Colour]) -> DirectLabelColormap:
-    clear: dict[Any, Colour] = dict.fromkeys((None, 0), (0, 0, 0, 0))
-    return DirectLabelColormap(color_dict=clear | colours)
+    def __init__(self, canvas: ViewerCanvas) -> None:
+        super().__init__()
+        self._canvas = canvas
+        self._points: list[Point] = []
+        self.held: Tool | None = None
+        self._pressed: QPointF | None = None
+        self._last = QPointF()
+        self._has_moved = False
+        self.has_mouse = False
+        self.setMouseTracking(True)
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        canvas = self._canvas
+        to_screen = canvas.to_screen
+        within = QRectF(self.rect())
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for group in canvas.drawings.values():
+                for drawing in group:
+                    drawings.paint(painter, drawing, to_screen)
+            for number, mark in enumerate(canvas.marks, 1):
+                drawings.paint_cursor(painter, canvas.on_screen(mark))
+                drawings.paint_note(painter, str(number), canvas.on_screen(mark) + QPointF(8, 8), within)
+            if canvas.um_per_px:
+                drawings.paint_scale_bar(painter, canvas.zoom / canvas.um_per_px, within)
+            if self.has_mouse and canvas.note:
+                drawings.paint_note(painter, canvas.note, self._last + NOTE_OFFSET, within)
+            if not self.has_mouse and canvas.shows_cursor and canvas.camera.cursor:
+                drawings.paint_cursor(painter, canvas.on_screen(move(canvas.to_visit, canvas.camera.cursor)))
+
+    def _in_visit(self, place: QPointF) -> Point:
+        return move(np.linalg.inv(self._canvas.to_screen), (place.x(), place.y()))
+
+    def _in_world(self, place: QPointF) -> Point:
+        return move(np.linalg.inv(self._canvas.to_visit), self._in_visit(place))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._pressed is not None:  # a second button
+            return
+        self._pressed = self._last = event.position()
+        self._has_moved = False
+        self.has_mouse = True
+        self.held = self._canvas.tool if event.button() == Qt.MouseButton.LeftButton else None
+        self._points = [self._in_visit(event.position())]
+        if self.held and not self.held.pans:
+            self.held.drag(self._points)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        canvas = self._canvas
+        place = event.position()
+        before = self._last
+        self._last = place
+        self.has_mouse = True
+        if self._pressed is None:
+            if canvas.tool:
+                canvas.tool.hover(self._in_visit(place))
+        elif self._has_moved or (place - self._pressed).manhattanLength() > CLICK_PX:
+            before = before if self._has_moved else self._pressed
+            self._has_moved = True
+            if self.held and not self.held.pans:
+                self._points.append(self._in_visit(place))
+                self.held.drag(self._points)
+            else:
+                x, y = np.subtract(self._in_world(before), self._in_world(place))
+                canvas.camera.shift((x, y))
+        canvas.camera.point_at(self._in_world(place) if canvas.shows_cursor else None)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if event.buttons() != Qt.MouseButton.NoButton:
+            return
+        tool = self.held
+        self.held = None
+        self._pressed = None
+        if tool and not (tool.pans and self._has_moved):
+            tool.finish(self._points)
+
+    def leaveEvent(self, _: QEvent) -> None:
+        self.has_mouse = False
+        self._canvas.camera.point_at(None)
+        if self._canvas.tool and self._pressed is None:
+            self._canvas.tool.hover(None)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._canvas.camera.magnify(WHEEL_STEP ** (event.angleDelta().y() / 120), self._in_world(event.position()))

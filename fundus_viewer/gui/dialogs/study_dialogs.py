@@ -6,12 +6,13 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.gui.dialogs import comparisons
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import Dialog, button, label, row, table, with_properties
 from fundus_viewer.reports import words
 from fundus_viewer.study.changes import set_protocol
 from fundus_viewer.study.consensus import Pair
+from fundus_viewer.study.readings import Reading
+from fundus_viewer.study.records import Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.analysis import choosing, runs
 from fundus_viewer.workflows.review import grading
@@ -56,7 +57,12 @@ def edit_protocol(parent: QWidget, session: Session) -> None:
     Dialog(parent, "Protocol").present(form, confirm=save)
 
 
-def show_agreement(parent: QWidget, session: Session, export: Callable[[str], None]) -> None:
+def show_agreement(
+    parent: QWidget,
+    session: Session,
+    export: Callable[[str], None],
+    settle: Callable[[Visit, tuple[Reading, Reading]], None],
+) -> None:
     graders = session.study.protocol.graders
     if not graders or session.study.grader:
         raise UserError("Agreement is for a third reader, once two blind readers are named under Study ▸ Protocol.")
@@ -81,13 +87,12 @@ def show_agreement(parent: QWidget, session: Session, export: Callable[[str], No
     queue = table(["Eye", "Visit", "Dice", *graders], rows)
     dialog = Dialog(parent, "Agreement of the blind readers")
 
-    def settle(number: int) -> None:
+    def choose(number: int) -> None:
         _, visit, pair = found.queue[number]
-        session.open(visit.series, visit.id)
         dialog.accept()
-        comparisons.settle(parent, session, (pair.first, pair.second))
+        settle(visit, (pair.first, pair.second))
 
-    queue.cellClicked.connect(lambda number, _: settle(number))
+    queue.cellClicked.connect(lambda number, _: choose(number))
     heading = label("To settle: click a row" if rows else "There is nothing to settle.", "heading")
     exports = [button(f"Export the readings of {name.replace('&', '&&')}…", partial(export, name)) for name in graders]
     dialog.resize(900, 520)

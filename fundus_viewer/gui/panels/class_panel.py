@@ -3,53 +3,53 @@
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 
-from fundus_viewer.gui.canvas.display import Display, class_rgb
+from fundus_viewer.gui.canvas.colours import class_rgb
+from fundus_viewer.gui.canvas.panes import Panes
 from fundus_viewer.gui.widgets import button, column, label, row
 
 NAMES = {2: ("dark", "bright"), 3: ("dark", "middle", "bright")}
+ACROSS = 3
 
 
 class ClassPanel(QWidget):
     """Ticking a swatch previews the outline; nothing is stored until a button is pressed."""
 
-    def __init__(self, display: Display) -> None:
+    def __init__(self, panes: Panes) -> None:
         super().__init__()
-        self.display = display
-        self.session = display.session
+        self._panes = panes
+        self._display = panes.main.display
+        self._session = panes.session
+        self._previewed: object = None
+        """What the ticks are about: a look, or the series' own method."""
         self.swatches: list[QPushButton] = []
         self._grid = QGridLayout()
-        self.map = button(
-            "Map class to lesion",
-            self._map,
-            tip="Take the chosen classes as lesion, in every visit and eye of this model",
-            primary=True,
-        )
-        self.only_here = button(
-            "This visit only", self._override, tip="Take the chosen classes as lesion in this visit alone"
-        )
-        self.setLayout(column(label("Which class is lesion?", "faint"), self._grid, row(self.map, self.only_here)))
-        self.session.measured.connect(self._reset)
-        self.session.moved.connect(self._follow)
-        self._reset()
+        tip = "Take the chosen classes as lesion, in every visit and eye of this model"
+        self.map = button("Map class to lesion", self._map, tip=tip, primary=True)
+        tip = "Take the chosen classes as lesion in this visit alone"
+        self.only_here = button("This visit only", self._override, tip=tip)
+        self.setLayout(column(label("Which classes are lesion?", "heading"), self._grid, row(self.map, self.only_here)))
 
     @property
     def chosen(self) -> list[int]:
         return [n for n, swatch in enumerate(self.swatches) if swatch.isChecked()]
 
-    def _reset(self) -> None:
-        self.display.preview = None
-        self._follow()
+    @property
+    def _subject(self) -> object:
+        session = self._session
+        return session.series, session.look and session.look.run
 
-    def _follow(self) -> None:
-        count = self.session.class_count
-        outline = self.session.answered(self.session.current).outline
-        self.setVisible(count > 1)
-        if count > 1 and count == len(self.swatches) and self.display.preview is not None:
-            self.display.preview = self.session.with_classes(self.chosen)
+    def follow(self, shown: bool) -> None:
+        """The reader's ticks stay while they step through the visits."""
+        session = self._session
+        self.setVisible(shown)
+        self.only_here.setEnabled(not session.locked)
+        if shown and self._previewed == self._subject and len(self.swatches) == session.class_count:
+            self._display.preview = session.with_classes(self.chosen)
             return
-        self.display.preview = None
-        if count > 1 and count != len(self.swatches):
-            self._build(count)
+        self._end_preview()
+        if shown and len(self.swatches) != session.class_count:
+            self._build(session.class_count)
+        outline = session.answered(session.current).outline
         for n, swatch in enumerate(self.swatches):
             swatch.setChecked(bool(outline and n in (outline.classes or ())))
 
@@ -62,14 +62,21 @@ class ClassPanel(QWidget):
             colour.fill(QColor(*class_rgb(n)))
             self.swatches.append(button(name, self._preview, checkable=True))
             self.swatches[-1].setIcon(QIcon(colour))
-            self._grid.addWidget(self.swatches[-1], *divmod(n, 4))
+            self._grid.addWidget(self.swatches[-1], *divmod(n, ACROSS))
 
     def _preview(self) -> None:
-        self.display.preview = self.session.with_classes(self.chosen)
-        self.display.refresh()
+        self._previewed = self._subject
+        self._display.preview = self._session.with_classes(self.chosen)
+        self._panes.refresh()
+
+    def _end_preview(self) -> None:
+        self._previewed = None
+        self._display.preview = None
 
     def _map(self) -> None:
-        self.session.map_classes(self.chosen)
+        self._end_preview()
+        self._session.map_classes(self.chosen)
 
     def _override(self) -> None:
-        self.session.use_classes_here(self.chosen)
+        self._end_preview()
+        self._session.use_classes_here(self.chosen)

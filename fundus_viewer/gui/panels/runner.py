@@ -17,7 +17,6 @@ class Runner(QWidget):
     failed = Signal(str)
     ended = Signal(bool)
     """With whether the work was completed."""
-    loss = Signal(float)
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,13 +44,12 @@ class Runner(QWidget):
         *arguments: Any,
         done: Callable[[Any], None] | None = None,
         upkeep: bool = False,
-        losses: bool = False,
     ) -> None:
         """Call `function(study, *arguments, progress=...)` in a child, which opens the study for itself."""
         call = (call_with_study, study.folder, study.reader, function) if study else (function, None)
 
         def begin() -> None:
-            self.job = Job(*call, *arguments, losses=losses)
+            self.job = Job(*call, *arguments)
             self._done = done
             self.upkeep = upkeep
             self._show(0, "Starting")
@@ -86,8 +84,6 @@ class Runner(QWidget):
         for kind, value in list(self.job.messages()) if self.job else []:
             if kind == "progress":
                 self._show(*value)
-            elif kind == "loss":
-                self.loss.emit(value)
             else:
                 done = self._done
                 self._stop()

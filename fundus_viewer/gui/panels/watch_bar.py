@@ -1,18 +1,23 @@
 """What a watched folder has brought, in the status bar."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QWidget
 
-from fundus_viewer.gui.state.folder_watch import FolderWatch
+from fundus_viewer.errors import UserError
 from fundus_viewer.gui.widgets import ALERT, Dialog, button, label, row
-from fundus_viewer.workflows.ingest.watching import Status
+from fundus_viewer.workflows.ingest.unseen import unseen_by_series
 
 if TYPE_CHECKING:
-    from fundus_viewer.gui.screens.workspace import Workspace
+    from fundus_viewer.gui.screens.study_screens import StudyScreens
+    from fundus_viewer.gui.state.folder_watch import FolderWatch
+    from fundus_viewer.workflows.ingest.watching import Status
 
 POLL_MS = 250
 
@@ -22,7 +27,7 @@ class WatchBar(QWidget):
         """`open_study` is called when images arrive while no study is on screen."""
         super().__init__()
         self.watch: FolderWatch | None = None
-        self.space: Workspace | None = None
+        self.screens: StudyScreens | None = None
         self._open_study = open_study
         self._to_analyse = False
         self.state = button("", self._explain, tip="Where the watched folder is, and how it is doing")
@@ -57,15 +62,16 @@ class WatchBar(QWidget):
             return
         if watch.new_visits():
             self._to_analyse = True
-            if self.space:
-                self.space.session.listed.emit()
-                self.space.session.reload()
+            if self.screens:
+                self.screens.list_changed()
+                self.screens.space.session.reload()
             else:
                 self._open_study(watch.home)
-        if self._to_analyse and self.space and self.space.idle:
+        space = self.screens and self.screens.built_space
+        if self._to_analyse and space and space.idle:
             self._to_analyse = False
-            if self.space.eyes.unseen:
-                self.space.upkeep.whole_study()
+            if self._unseen:
+                space.upkeep.whole_study()
         self._refresh(watch)
 
     def _refresh(self, watch: FolderWatch) -> None:
@@ -73,15 +79,23 @@ class WatchBar(QWidget):
         activity = "Reading the watched folder" if watch.reading else "Watching a folder"
         self.state.setText("The watched folder needs a look" if status.trouble else activity)
         self.state.setStyleSheet(f"color: {ALERT};" if status.trouble else "")
-        new = sum(map(len, self.space.eyes.unseen.values())) if self.space else 0
+        new = sum(map(len, self._unseen.values()))
         self.new.setText(f"{new:,} new")
         self.new.setVisible(new > 0)
         self.waiting.setText(_pending_in_words(status))
         self.waiting.setVisible(bool(status.pending))
 
     def _open_new(self) -> None:
-        if self.space:
-            self.space.eyes.open_new()
+        """The visit that has been new for the longest."""
+        if self.screens and (unseen := self._unseen):
+            series, visits = next(iter(unseen.items()))
+            self.screens.open_eye(series, visits[0])
+
+    @property
+    def _unseen(self) -> dict[int, list[int]]:
+        with suppress(UserError):  # a lost share costs only the count
+            return unseen_by_series(self.screens.study) if self.screens else {}
+        return {}
 
     def _explain(self) -> None:
         if watch := self.watch:

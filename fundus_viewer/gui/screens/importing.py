@@ -52,7 +52,7 @@ class Importing:
 
         if found.arrivals:
             ImportDialog(self._window, Draft(found, None if waiting is None else path), confirm)
-        elif found.known:
+        elif found.known or (found.has_treatments and found.eyes):
             confirm(Decision({}, {}))
         elif len(refusals := [*found.problems, *found.skipped]) > 1:
             show_refusals(self._window, refusals)
@@ -65,7 +65,11 @@ class Importing:
         """What the preview has shown is not said again."""
         shown = found.problems if found.arrivals else []
         problems = [problem for problem in outcome.problems if problem not in shown]
+        sentences = []
+        if outcome.injections:
+            sentences.append(f"Added {words.quantity(outcome.injections, 'injection')}.")
         if problems:
-            self._tell(f"{words.quantity(len(problems), 'image')} could not be imported. {': '.join(problems[0])}")
-        elif not found.arrivals:
-            self._tell("The study has all of these images already.")
+            more = f" {len(problems) - 1:,} more could not be imported either." if problems[1:] else ""
+            sentences.append(f"Not imported: {': '.join(problems[0])}{more}")
+        if sentences or not found.arrivals:
+            self._tell(" ".join(sentences) or "The study has all of this already.")

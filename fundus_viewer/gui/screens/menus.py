@@ -1,49 +1,44 @@
-"""The menus of an open study, and the card of shortcuts."""
+"""The menus of an open study."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QAction, QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QFormLayout, QMenu, QMenuBar, QWidget
+from PySide6.QtWidgets import QFileDialog, QMenu, QMenuBar
 
-from fundus_viewer.gui.dialogs import comparisons, details, history, patient, study_dialogs
-from fundus_viewer.gui.screens.workspace import Workspace
-from fundus_viewer.gui.widgets import Dialog, column, label, row
+from fundus_viewer.gui.dialogs import history, patient, study_dialogs
+from fundus_viewer.gui.dialogs.treatment import edit_treatment
+from fundus_viewer.gui.widgets import add_action as add
 from fundus_viewer.reports import words
-from fundus_viewer.workflows.evaluation.candidates import Candidate, candidates
-from fundus_viewer.workflows.export import exporter
+from fundus_viewer.study.readings import Reading
+from fundus_viewer.study.records import Visit
 from fundus_viewer.workflows.review import overrides
 from fundus_viewer.workflows.review.remedies import NeedsReader
 
-
-def add(menu: QMenu, text: str, action: Callable[[], Any], key: str = "") -> None:
-    item = menu.addAction(text)
-    item.setShortcut(QKeySequence(key))
-    item.triggered.connect(lambda: action())
+if TYPE_CHECKING:
+    from fundus_viewer.gui.screens.workspace import Workspace
 
 
-def add_menus(bar: QMenuBar, space: Workspace) -> None:
-    _visit_menu(bar.addMenu("&Visit"), space)
-    _patient_menu(bar.addMenu("&Patient"), space)
-    _view_menu(bar.addMenu("&Compare"), space)
+def add_menus(bar: QMenuBar, space: "Workspace") -> None:
+    for title, fill in (("&Visit", _visit_menu), ("&Patient", _patient_menu), ("Vie&w", _view_menu)):
+        menu = bar.addMenu(title)
+        fill(menu, space)
+        for action in [*menu.actions(), *space.layer_menu.actions()]:
+            space.eye_actions.addAction(action)
     _study_menu(bar.addMenu("&Study"), space)
 
 
-def _visit_menu(menu: QMenu, space: Workspace) -> None:
+def _visit_menu(menu: QMenu, space: "Workspace") -> None:
     session = space.session
     add(menu, "Next visit", lambda: session.go_to(session.index + 1), "Right")
     add(menu, "Previous visit", lambda: session.go_to(session.index - 1), "Left")
-    add(menu, "Next eye", lambda: space.eyes.step(1), "Down")
-    add(menu, "Previous eye", lambda: space.eyes.step(-1), "Up")
-    add(menu, "Fit the image", space.display.fit, "0")
+    add(menu, "Next eye", lambda: space.screens.step(1), "Down")
+    add(menu, "Previous eye", lambda: space.screens.step(-1), "Up")
     menu.addSeparator()
-    add(menu, "Details, comment, ungradable…", partial(space.carry_out, NeedsReader.DETAILS), "I")
-    add(menu, "History", lambda: history.show_history(space, session))
+    add(menu, "Details, acuity, comment, ungradable…", partial(space.carry_out, NeedsReader.DETAILS), "I")
+    add(menu, "History", lambda: history.show_history(space.window(), session))
     add(menu, "Undo my last change to a fact or landmark", session.undo_change, "Ctrl+Alt+Z")
     menu.addSeparator()
-    add(menu, "Place the fovea", partial(space.carry_out, NeedsReader.PLACE_FOVEA))
     add(menu, "Draw the dividing line", partial(space.carry_out, NeedsReader.DIVIDE))
     add(menu, "Remove the dividing line", lambda: session.do(overrides.divide, None))
     scale = menu.addMenu("Scale")
@@ -58,7 +53,7 @@ def _visit_menu(menu: QMenu, space: Workspace) -> None:
     add(menu, "Delete this image…", partial(space.carry_out, NeedsReader.DELETE))
 
 
-def _patient_menu(menu: QMenu, space: Workspace) -> None:
+def _patient_menu(menu: QMenu, space: "Workspace") -> None:
     session = space.session
 
     def delete() -> None:
@@ -66,35 +61,42 @@ def _patient_menu(menu: QMenu, space: Workspace) -> None:
         name = words.patient_name(session.result.patient)
         session.ask_to_delete(visits, f"{name} and their {words.quantity(len(visits), 'image')}")
 
-    add(menu, "ID, name and birth date…", lambda: patient.edit_patient(space, session))
-    add(menu, "Treatment…", lambda: details.edit_treatment(space, session))
+    add(menu, "ID, name and birth date…", lambda: patient.edit_patient(space.window(), session))
+    add(menu, "Treatment…", lambda: edit_treatment(space.window(), session))
+    menu.addSeparator()
+    add(menu, "Save the long report of this eye…", partial(_save_report, space, whole_patient=False))
+    add(menu, "Save the long report of both eyes…", partial(_save_report, space, whole_patient=True))
     menu.addSeparator()
     add(menu, "Delete this patient…", delete)
 
 
-def _view_menu(menu: QMenu, space: Workspace) -> None:
-    session = space.session
+def _save_report(space: "Workspace", whole_patient: bool) -> None:
+    from fundus_viewer.gui.dialogs.printing import ask_where_to_save
+    from fundus_viewer.workflows.export.report import report_name, write_report
 
-    def methods() -> None:
-        visit = session.visit
-
-        def show(found: list[Candidate]) -> None:
-            session.open(visit.series, visit.id)
-            comparisons.choose_outline(space, session, "The methods on this visit", found)
-
-        space.runner.start(session.study, candidates, visit, done=show)
-
-    add(menu, "Flicker", space.toggle_flicker, "Space")
-    add(menu, "Side by side", lambda: comparisons.side_by_side(space, session, space.other_visit), "2")
-    add(menu, "The whole patient", lambda: comparisons.patient_view(space, session), "W")
-    add(menu, "The methods on this visit", methods)
+    study = space.session.study
+    series = space.session.series
+    code = space.session.result.patient.code
+    chosen = study.all_series(series.patient) if whole_patient else [series]
+    name = code if whole_patient else report_name(code, series)
+    if path := ask_where_to_save(space, "Save the report", name, "pdf"):
+        told = f"The report is saved as {path}."
+        space.runner.start(study, write_report, chosen, path, done=lambda _: space.tell(told))
 
 
-def _study_menu(menu: QMenu, space: Workspace) -> None:
+def _view_menu(menu: QMenu, space: "Workspace") -> None:
+    menu.addMenu(space.layer_menu)
+    add(menu, "The other eye beside this one", space.comparison.show_other_series, "W")
+    add(menu, "The other kind of image beside this one", space.comparison.show_other_modality, "3")
+
+
+def _study_menu(menu: QMenu, space: "Workspace") -> None:
     session = space.session
     study = session.study
 
     def export(pseudonymise: bool = False, grader: str | None = None) -> None:
+        from fundus_viewer.workflows.export import exporter
+
         if path := QFileDialog.getExistingDirectory(space, "Export to"):
             space.runner.start(
                 study,
@@ -106,40 +108,17 @@ def _study_menu(menu: QMenu, space: Workspace) -> None:
                 done=lambda result: space.tell(f"Exported {words.quantity(result.images, 'image')} to {path}."),
             )
 
+    def settle(visit: Visit, readings: tuple[Reading, Reading]) -> None:
+        space.screens.open_eye(visit.series, visit.id)
+        space.tasks.settle(readings)
+
     add(menu, "Outline all eyes", space.upkeep.whole_study)
-    add(menu, "Protocol…", lambda: study_dialogs.edit_protocol(space, session))
+    add(menu, "Protocol…", lambda: study_dialogs.edit_protocol(space.window(), session))
     add(
         menu,
         "Agreement and disagreements",
-        lambda: study_dialogs.show_agreement(space, session, partial(export, False)),
+        lambda: study_dialogs.show_agreement(space.window(), session, partial(export, False), settle),
     )
     menu.addSeparator()
-    add(menu, "Report for this eye…", space.save_report)
-    add(menu, "Report for this patient…", lambda: space.save_report(whole_patient=True))
     add(menu, "Export tables, masks and reports…", export)
     add(menu, "Export without identifiers…", lambda: export(True))
-
-
-def show_shortcuts(window: QWidget, space: Workspace | None) -> None:
-    """Gathered from the controls themselves, so the card cannot fall behind."""
-
-    def of_controls(holder: QWidget) -> list[tuple[QKeySequence, str]]:
-        return [(shortcut.key(), shortcut.whatsThis()) for shortcut in holder.findChildren(QShortcut)]
-
-    general = [(item.shortcut(), item.text().removesuffix("…")) for item in window.findChildren(QAction)]
-    groups = {"Anywhere": [*general, (QKeySequence("H"), "Hold to hide the outline")]}
-    if space:
-        groups["Anywhere"] += of_controls(space.layers)
-        groups |= {"Atrophy": of_controls(space.atrophy), "Disc": of_controls(space.disc)}
-    columns = []
-    for title, keys in groups.items():
-        form = QFormLayout()
-        for key, text in (entry for entry in keys if not entry[0].isEmpty()):
-            form.addRow(
-                label(key.toString(QKeySequence.SequenceFormat.NativeText), "heading", wrap=False),
-                label(text, wrap=False),
-            )
-        columns.append(column(label(title, "large"), form, None, margin=6))
-    Dialog(window, "Shortcuts").present(
-        row(*columns), label("Scroll to zoom. Drag with the right button to move the image.", "faint")
-    )

@@ -8,15 +8,23 @@ from PySide6.QtWidgets import QApplication
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.workflows.analysis import renew
+from fundus_viewer.workflows.analysis.summaries import summarise
 
 POLL_MS = 40
 
 
 class Upkeep(QObject):
-    """The open series comes first, then the patient's others, and after a change to the whole study the rest."""
+    """The open series comes first, then the patient's others, and after a change to the whole study the rest.
 
-    def __init__(self, session: Session, runner: Runner, tell: Callable[[str], None]) -> None:
+    Last come the summaries that the list of patients lacks.
+    """
+
+    def __init__(
+        self, session: Session, runner: Runner, tell: Callable[[str], None], unsummarised: Callable[[], list[int]]
+    ) -> None:
         super().__init__()
+        self._unsummarised = unsummarised
+        self._summaries_declined = False
         self._session = session
         self._runner = runner
         self._tell = tell
@@ -29,7 +37,7 @@ class Upkeep(QObject):
         """Series whose analysis failed or was cancelled. They wait until the reader changes something."""
         self._timer = QTimer(self, singleShot=True, interval=POLL_MS)
         self._timer.timeout.connect(self._step)
-        session.measured.connect(self._soon)
+        session.measured.connect(self.soon)
         session.changed_everywhere.connect(self.whole_study)
         runner.ended.connect(self._work_ended)
 
@@ -39,25 +47,26 @@ class Upkeep(QObject):
 
     def stop(self) -> None:
         self._runner.ended.disconnect(self._work_ended)
-        self._session.measured.disconnect(self._soon)
+        self._session.measured.disconnect(self.soon)
         self._timer.stop()
 
     def whole_study(self) -> None:
         self._requests += 1
+        self._summaries_declined = False
         self._declined.clear()
-        self._soon()
+        self.soon()
 
-    def _soon(self) -> None:
+    def soon(self) -> None:
         self._timer.start()
 
     def _step(self) -> None:
         session = self._session
         if QApplication.mouseButtons() != Qt.MouseButton.NoButton:  # nothing is redrawn under a stroke
-            self._soon()
+            self.soon()
             return
         session.finish_renewal(wait=False)
         if session.renewing:
-            self._soon()
+            self.soon()
         elif not self._runner.busy or (self._runner.upkeep and self._open_one_waits()):
             self._start_next()
 
@@ -84,6 +93,8 @@ class Upkeep(QObject):
         if waiting:
             self._under_way = waiting
             self._runner.start(study, renew.renew_each, waiting, done=self._renewed, upkeep=True)
+        elif not self._summaries_declined and (lacking := self._unsummarised()):
+            self._runner.start(study, summarise, lacking, upkeep=True)
 
     def _renewed(self, failures: dict[int, str]) -> None:
         session = self._session
@@ -97,6 +108,7 @@ class Upkeep(QObject):
     def _work_ended(self, completed: bool) -> None:
         if not completed and self._runner.upkeep:
             self._declined |= set(self._under_way)
+            self._summaries_declined = not self._under_way
             self._requests = 0
         elif not self._runner.upkeep:
             self._declined.clear()
@@ -104,4 +116,4 @@ class Upkeep(QObject):
         self._session.listed.emit()
         if QApplication.mouseButtons() == Qt.MouseButton.NoButton:  # a stroke under way reloads when it ends
             self._session.reload()
-        self._soon()
+        self.soon()

@@ -6,8 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from fundus_viewer.arrays import Array
-from fundus_viewer.imaging.display import borders, grey_limits
+from fundus_viewer.imaging.display import grey_limits, smooth_borders
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.measures.series import VisitResult
 from fundus_viewer.study.files import PixelFiles
@@ -24,16 +26,33 @@ BUDGET_PX = 300_000_000
 
 LEAST_KEPT = 8
 PLANES_PX = 512 * 512
+LINES_PX = 100_000
 
 
 class Loaded(NamedTuple):
     scan: Scan
-    limits: tuple[float, float]
+    levels: tuple[float, float, float]
+    """The values for black, of the usual retina, and for white."""
+
+
+class Lines(NamedTuple):
+    """Around an outline's parts."""
+
+    counted: list[Array]
+    apart: list[Array]
+    """What lies beyond the dividing line."""
 
 
 def _load(files: PixelFiles, visit: Visit, modality: Modality) -> Loaded:
     scan = Scan.of(files.read(visit.pixels), modality)
-    return Loaded(scan, grey_limits(scan))
+    black, white = grey_limits(scan)
+    return Loaded(scan, (black, float(np.median(scan.pixels[::16, ::16])), white))
+
+
+def _lines(one: VisitResult) -> Lines:
+    whole = one.mask()
+    counted = one.frame.counted(whole) if one.frame else whole
+    return Lines(smooth_borders(counted), [] if counted is whole else smooth_borders(whole & ~counted))
 
 
 def _size(visit: Visit) -> int:
@@ -86,11 +105,18 @@ class ImageCache:
         key = "scan", visit.pixels, modality, visit.date, one.frame, one.disc and one.disc.key
         return self._get(key, _size(visit), lambda: with_findings(self.loaded(visit, modality).scan, one))
 
+    def lines(self, one: VisitResult) -> Lines:
+        key = "lines", one.outline and one.outline.mask, one.frame and one.frame.divider
+        return self._get(key, LINES_PX, lambda: _lines(one))
+
     def disc_lines(self, one: VisitResult) -> list[Array]:
         disc = one.disc
         if disc is None or disc.circle is None:
             return []
-        return self._get(disc.key, 1, lambda: [line for mask in disc.masks.unpacked() for line in borders(mask)])
+        masks = disc.masks
+        return self._get(
+            disc.key, LINES_PX, lambda: [line for mask in masks.unpacked() for line in smooth_borders(mask)]
+        )
 
     def planes(self, one: VisitResult) -> Array | None:
         """The method's probabilities."""

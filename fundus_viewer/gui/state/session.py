@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from fundus_viewer.arrays import Array, Mask, Point
+from fundus_viewer.arrays import Affine, Array, Mask, Point
 from fundus_viewer.errors import UserError
 from fundus_viewer.execution.child import call_with_study
 from fundus_viewer.gui.state.image_cache import ImageCache
 from fundus_viewer.imaging.basics import region_at
+from fundus_viewer.imaging.display import moved_lines
+from fundus_viewer.imaging.editing import stopped_at
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.methods import Click
+from fundus_viewer.methods.clicks import on_image
 from fundus_viewer.progress import Cancelled
 from fundus_viewer.reports import words
 from fundus_viewer.study import changes, history
@@ -29,9 +32,20 @@ from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.analysis import choosing, renew, results
 from fundus_viewer.workflows.analysis.outlines import NO_CLASS, AnsweredVisit, Rules, from_classes
+from fundus_viewer.workflows.analysis.runs import ReadyRun
+from fundus_viewer.workflows.analysis.summaries import doubt_of
 from fundus_viewer.workflows.review import corrections, mapping, signing
 
 LONGEST_REDRAW_SECONDS = 0.5
+
+
+def transform_of(one: VisitResult) -> Affine:
+    """From the reference. A visit that is not aligned lies on it as it is."""
+    return np.eye(3) if one.transform is None else one.transform
+
+
+def _pixel(point: Point) -> tuple[int, int]:
+    return round(point[1]), round(point[0])
 
 
 class Question(NamedTuple):
@@ -48,6 +62,21 @@ class Look(NamedTuple):
 
     run: Run
     result: SeriesResult
+
+
+class PendingClick(NamedTuple):
+    """All that a click's outcome depends on, so that any thread can work it out."""
+
+    run: ReadyRun
+    shown: VisitResult
+    scan: Scan
+    before: Mask
+    click: Click
+    barriers: list[Array]
+
+    def work_out(self) -> tuple[Mask, tuple[Click, ...]]:
+        outline, clicks = corrections.clicked(self.run, self.shown, self.scan, [self.click])
+        return stopped_at(self.barriers, self.before, outline, self.click[:2]), clicks
 
 
 class Session:
@@ -71,11 +100,12 @@ class Session:
     """The study's last image has been deleted, and the session can only be closed."""
 
     def __init__(self, study: Study) -> None:
-        """The study must hold a series."""
+        """The study must hold a series. It opens where the last session was."""
         self.study = study
         self.images = ImageCache(study)
         self.look: Look | None = None
         self.index = 0
+        self._barriers: list[Array] = []
         self._background = ThreadPoolExecutor(1)
         self._renewal: Future[bool] | None = None
         self._superseded = Event()
@@ -121,8 +151,32 @@ class Session:
         found = [one for one in self.result.joined if one.visit.id in earlier]
         return found[-1] if found and self.current.transform is not None else None
 
+    def compared(self, chosen: int | None) -> VisitResult | None:
+        """The visit to compare this one with: the chosen one, or else the one before, or else the next."""
+        others = [one for one in self.result.visits if one is not self.current]
+        usual = self.previous or (others[max(self.index - 1, 0)] if others else None)
+        return next((one for one in others if one.visit.id == chosen), usual)
+
+    def is_earlier(self, other: VisitResult) -> bool:
+        return any(one is other for one in self.result.visits[: self.index])
+
+    @property
+    def locked(self) -> bool:
+        """A signed visit's outline cannot be changed until it is reopened."""
+        return self.current.seal is not None
+
+    @property
+    def barriers(self) -> list[Array]:
+        """Lines that clicks do not cross, in this visit's pixels. They hold for the series while it is open."""
+        return moved_lines(self._barriers, transform_of(self.current))
+
+    @barriers.setter
+    def barriers(self, lines: Sequence[Array]) -> None:
+        self._barriers = moved_lines(lines, np.linalg.inv(transform_of(self.current)))
+
     def _enter(self, series: int, visit: int | None) -> None:
         self.look = None
+        self._barriers = []
         self._renewal = None
         self._read(series, visit)
         visits = [one.visit for one in self.result.visits]
@@ -133,9 +187,12 @@ class Session:
         state = results.state_of(self.study, series, self.study.grader)
         self.up_to_date = state.up_to_date
         self.result: SeriesResult = results.measure(state)
-        self.index = next((n for n, one in enumerate(self.result.visits) if one.visit.id == visit), 0)
+        visits = [one.visit for one in self.result.visits]
+        latest = max((n for n, one in enumerate(visits) if one.date), default=len(visits) - 1)
+        self.index = next((n for n, one in enumerate(visits) if one.id == visit), latest)
 
     def open(self, series: int, visit: int | None = None) -> None:
+        """At a visit, or else at the latest."""
         self._enter(series, visit)
         self.opened.emit()
         self.measured.emit()
@@ -145,6 +202,9 @@ class Session:
             self.finish_renewal()
             self.index = index
             self.moved.emit()
+
+    def go_to_visit(self, visit: int) -> None:
+        self.go_to(next((n for n, one in enumerate(self.result.visits) if one.visit.id == visit), self.index))
 
     def reload(self) -> None:
         """Read the series again, and follow the visit if it has moved to another."""
@@ -274,16 +334,21 @@ class Session:
         else:
             self._edit(corrections.correct, self.current, scan, outline, action, **about)
 
-    def _is_on_image(self, point: Point) -> bool:
-        rows, columns = self.visit.shape
-        return 0 <= round(point[1]) < rows and 0 <= round(point[0]) < columns
+    def can_click(self, point: Point) -> bool:
+        return on_image(Click(*point, True), self.scan.pixels) and bool(self.scan.field.mask[_pixel(point)])
+
+    def pending_click(self, point: Point) -> PendingClick:
+        outline = self.outline
+        run = corrections.click_run(self.study, self.current)
+        return PendingClick(
+            run, self.current, self.scan, outline, Click(*point, not outline[_pixel(point)]), self.barriers
+        )
 
     def click(self, point: Point) -> None:
         """Add the region at a point outside the outline, or remove the one at a point inside."""
-        if self._is_on_image(point):
-            click = Click(*point, not self.outline[round(point[1]), round(point[0])])
+        if self.can_click(point):
             with self._right_of_way:
-                outline, clicks = corrections.clicked(self.study, self.current, self.scan, [click])
+                outline, clicks = self.pending_click(point).work_out()
             self.correct(outline, "click", clicks=clicks)
 
     def copy_previous(self) -> None:
@@ -315,12 +380,12 @@ class Session:
         """Sign, and go on to the next visit that is not signed. A doubt that signing would lift is asked about."""
         shown = self.current
         if shown.finished:
-            self._go_to_unfinished()
+            self.go_to_unfinished()
             return
 
         def proceed() -> None:
             self.finish_renewal()
-            self._attempt(lambda: signing.sign(self.study, shown), self._renew_now, self._go_to_unfinished)
+            self._attempt(lambda: signing.sign(self.study, shown), self._renew_now, self.go_to_unfinished)
 
         if shown.withheld is None:
             proceed()
@@ -330,10 +395,19 @@ class Session:
             text += f" It is then measured at {words.scale_in_words(self.result.basis.scale)}."
         self.asked.emit(Question("Sign a visit that is in doubt?", text, "Sign it", proceed))
 
-    def _go_to_unfinished(self) -> None:
+    def reopen(self) -> None:
+        self.do(signing.reopen)
+
+    def go_to_unfinished(self) -> None:
         waiting = [n for n, one in enumerate(self.result.visits) if not one.finished]
         if waiting:
             self.go_to(next((n for n in waiting if n > self.index), waiting[0]))
+
+    def go_to_most_doubtful(self) -> None:
+        """Of the visits that are not signed: one with a warning, or else the one that the method is least sure of."""
+        waiting = [one for one in self.result.visits if not one.finished]
+        if waiting:
+            self.go_to_visit(max(waiting, key=lambda one: (bool(one.warnings), doubt_of(one))).visit.id)
 
     # Looking at another method, and mapping classes to lesion
 
@@ -397,9 +471,9 @@ class Session:
     def switch_class_region(self, point: Point) -> None:
         """Turn one connected region of a class into lesion, or back."""
         classes = self.classes_of(self.current)
-        if classes is None or not self._is_on_image(point):
+        if classes is None or not self.can_click(point):
             return
-        place = round(point[1]), round(point[0])
+        place = _pixel(point)
         if classes[place] != NO_CLASS:
             outline = self.outline
             region = region_at(classes == classes[place], point)

@@ -52,11 +52,14 @@ def correct(study: Study, shown: VisitResult, scan: Scan, lesion: Mask, action: 
     return history.edit(study, shown.visit, before, Version(outline, mask), action)
 
 
-def clicked(study: Study, shown: VisitResult, scan: Scan, clicks: list[Click]) -> tuple[Mask, tuple[Click, ...]]:
-    """The outline after more clicks, and all the clicks so far."""
+def click_run(study: Study, shown: VisitResult) -> runs.ReadyRun:
+    """The series' own method if it takes clicks, and otherwise the default one."""
     run = runs.run_for(study, study.series(shown.visit.series))
-    if not run.method.takes_clicks:
-        run = runs.ready(study, None)
+    return run if run.method.takes_clicks else runs.ready(study, None)
+
+
+def clicked(run: runs.ReadyRun, shown: VisitResult, scan: Scan, clicks: list[Click]) -> tuple[Mask, tuple[Click, ...]]:
+    """The outline after more clicks, and all the clicks so far."""
     lesion = shown.mask()
     made = [Click(*click) for click in shown.outline.clicks] if shown.outline else []
     for click in clicks:

@@ -77,18 +77,13 @@ def labels_of(study: Study) -> list[tuple[Visit, DiscLabel]]:
     return [(visit, found) for visit in with_disc(study) if (found := study.disc_label(visit))]
 
 
-def thumbnails(study: Study, progress: Progress = silent) -> list[tuple[Visit, DiscStatus, Array]]:
-    """A close-up of every label."""
-    pictures = []
-    for visit, found in each(labels_of(study), progress, "Drawing the labels"):
-        scan = plain_scan(study, visit)
-        disc = study.mask(visit, found.mask).unpacked()
-        if found.circle:
-            window = Window(found.circle[:2], 4 * found.circle[2], THUMBNAIL_PX)
-            scan = Scan(window.view(scan.pixels), scan.modality, Field(np.ones((THUMBNAIL_PX, THUMBNAIL_PX), bool)))
-            disc = window.share(disc) > 0.5
-        pictures.append((visit, found.status, outlined(scan, THUMBNAIL_PX, disc)))
-    return pictures
+def close_up(scan: Scan, label: DiscLabel, disc: Mask) -> Array:
+    """A small picture of a label."""
+    if label.circle:
+        window = Window(label.circle[:2], 4 * label.circle[2], THUMBNAIL_PX)
+        scan = Scan(window.view(scan.pixels), scan.modality, Field(np.ones((THUMBNAIL_PX, THUMBNAIL_PX), bool)))
+        disc = window.share(disc) > 0.5
+    return outlined(scan, THUMBNAIL_PX, disc)
 
 
 def boxes_for(study: Study, sheet: Path | None, failed: Sequence[Problem]) -> tuple[dict[str, Box], list[Problem]]:

@@ -39,7 +39,8 @@ def follow(study: Study, series: Series, clicks: Mapping[str, list[Click]]) -> l
             if shown.visit.file in clicks and shown.reading is None:
                 scan = corrections.with_findings(corrections.plain_scan(study, shown.visit), shown)
                 try:
-                    lesion, made = corrections.clicked(study, shown, scan, clicks[shown.visit.file])
+                    run = corrections.click_run(study, shown)
+                    lesion, made = corrections.clicked(run, shown, scan, clicks[shown.visit.file])
                     corrections.correct(study, shown, scan, lesion, ACTION, clicks=made)
                 except UserError as error:
                     problems.append(Problem(shown.visit.file, f"Its hints were not used. {error}"))

@@ -41,6 +41,12 @@ def sign(study: Study, shown: VisitResult) -> Reading:
         return signed
 
 
+def reopen(study: Study, shown: VisitResult) -> None:
+    """Take the signature off, so that the outline can be changed. Undo brings it back."""
+    assert shown.version is not None
+    history.unsign(study, shown.visit, shown.version)
+
+
 def _numbers(result: VisitResult) -> object:
     return result.outline and result.outline.mask, result.visit.date, result.frame, result.lesion, result.withheld
 

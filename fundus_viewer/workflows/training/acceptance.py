@@ -64,10 +64,6 @@ class Verdict:
     """The images on which the two models differ most."""
 
     @property
-    def pictures(self) -> list[tuple[Array, Array]]:
-        return [one.pictures for one in self.shown]
-
-    @property
     def better(self) -> bool:
         return self.after > self.before + LEAST_GAIN and not self.forgot
 

@@ -134,26 +134,18 @@ def present_model(study: Study, method: AnyMethod, series: int | None = None) ->
     return model and models.with_mappings(study, model)
 
 
-def fine_tune(
-    study: Study, name: str, series: int | None, progress: Progress, on_loss: Callable[[float], None] | None = None
-) -> Trained:
+def fine_tune(study: Study, name: str, series: int | None, progress: Progress) -> Trained:
     """The present model, on the study's labels."""
     method = find_method(name)
     start = present_model(study, method, series)
     if start is None:
         raise UserError(f"There is no {method.title} to fine-tune yet; run it on an eye first.")
     labelled = dataset.labelled_images(study, method.target)
-    return train_on_labels(
-        study, method, labelled, start, {}, Training(progress=WithTimeLeft(progress), on_loss=on_loss)
-    )
+    return train_on_labels(study, method, labelled, start, {}, Training(progress=WithTimeLeft(progress)))
 
 
-def train_on_study(
-    study: Study, name: str, progress: Progress, on_loss: Callable[[float], None] | None = None
-) -> Trained:
-    return train_without_labels(
-        study, find_method(name), None, {}, Training(progress=WithTimeLeft(progress), on_loss=on_loss)
-    )
+def train_on_study(study: Study, name: str, progress: Progress) -> Trained:
+    return train_without_labels(study, find_method(name), None, {}, Training(progress=WithTimeLeft(progress)))
 
 
 def vet(study: Study, model: Model, progress: Progress = silent) -> Trained:

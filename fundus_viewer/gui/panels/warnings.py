@@ -1,12 +1,12 @@
-"""What is in doubt about the visit in view, with a button for each remedy."""
+"""What is in doubt about the visit in view, in full, with a button for each remedy."""
 
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from fundus_viewer.gui.state.session import Session
-from fundus_viewer.gui.widgets import button, column, label, row
+from fundus_viewer.gui.widgets import button, column, label
 from fundus_viewer.reports import words
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.workflows.review.remedies import NeedsReader, Remedy, remedies
@@ -14,19 +14,17 @@ from fundus_viewer.workflows.review.remedies import NeedsReader, Remedy, remedie
 MOST_REMEDIES = 3
 
 
-class FlagBar(QWidget):
-    """Its height is fixed, so that a flag never moves the image."""
+class Warnings(QFrame):
+    """It is orange only where the reader has something to do."""
 
     def __init__(self, session: Session, carry_out: Callable[[NeedsReader], None]) -> None:
         super().__init__()
         self._session = session
         self._carry_out = carry_out
         self._offered: list[Remedy] = []
-        self.text = label(role="alert")
-        self.text.setFixedHeight(2 * self.fontMetrics().height() + 2)
+        self.text = label()
         self.buttons: list[QPushButton] = [button("", partial(self._apply, n)) for n in range(MOST_REMEDIES)]
-        self.setLayout(column(self.text, row(*self.buttons, None), None))
-        self.setFixedHeight(self.text.height() + self.buttons[0].sizeHint().height() + 12)
+        self.setLayout(column(self.text, *self.buttons, margin=8))
         session.measured.connect(self._follow)
         session.moved.connect(self._follow)
         self._follow()
@@ -38,11 +36,15 @@ class FlagBar(QWidget):
             sentences.append("It is left out of the growth.")
         sentences += words.general_notes(current.flags)
         self.text.setText(" ".join(sentences))
-        self.text.setToolTip(self.text.text())
         self._offered = remedies(self._session.result, current)[:MOST_REMEDIES]
         for n, widget in enumerate(self.buttons):
             widget.setVisible(n < len(self._offered))
             widget.setText(self._offered[n].title if n < len(self._offered) else "")
+        role = "warning" if (current.warnings or self._offered) and not current.finished else "card"
+        if role != self.property("role"):
+            self.setProperty("role", role)
+            self.style().polish(self)
+        self.setVisible(bool(sentences))
 
     def _apply(self, number: int) -> None:
         action = self._offered[number].action

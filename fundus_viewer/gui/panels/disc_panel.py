@@ -1,4 +1,4 @@
-"""The Disc tab: a box becomes an outline, and one key makes it a label."""
+"""The Disc workspace: a box becomes an outline, and one key makes it a label."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
-from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QListWidget, QListWidgetItem, QProgressBar, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QFileDialog, QMenu, QProgressBar, QWidget
 
-from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.gui.canvas import tools
-from fundus_viewer.gui.canvas.display import Display, Ink
+from fundus_viewer.arrays import Mask
+from fundus_viewer.gui.canvas import colours, tools
+from fundus_viewer.gui.canvas.panes import Panes
+from fundus_viewer.gui.panels.contact_sheet import ContactSheet
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.panels.toolbox import Toolbox
-from fundus_viewer.gui.widgets import Dialog, button, column, label, pixmap, row, with_properties
+from fundus_viewer.gui.thumbnails import Thumbnails
+from fundus_viewer.gui.widgets import add_action, button, column, label, row, with_properties
 from fundus_viewer.importing.folders import Problem
 from fundus_viewer.methods import Prompts, Target
 from fundus_viewer.methods.registry import BOX_METHOD, DISC_METHOD, installed
@@ -28,10 +30,11 @@ from fundus_viewer.workflows.export.discs import export_labels
 from fundus_viewer.workflows.review import disc_labels
 
 STATES = {
-    DiscStatus.WEAK: "Accepted (a weak label)",
-    DiscStatus.EXACT: "Exact (a true label)",
-    DiscStatus.ABSENT: "No disc here",
+    DiscStatus.WEAK: "You accepted this outline.",
+    DiscStatus.EXACT: "You accepted this outline as exact.",
+    DiscStatus.ABSENT: "You said that this image shows no disc.",
 }
+DRAW_A_BOX = "Drag a box around the optic disc; the outline appears when you let go."
 
 
 def _disc_methods(chosen: str) -> QComboBox:
@@ -44,80 +47,69 @@ def _disc_methods(chosen: str) -> QComboBox:
     return box
 
 
-class DiscTab(QWidget):
-    def __init__(self, display: Display, runner: Runner, tell: Callable[[str], None]) -> None:
+class DiscPanel(QWidget):
+    def __init__(self, panes: Panes, runner: Runner, thumbnails: Thumbnails, tell: Callable[[str], None]) -> None:
         super().__init__()
-        self.display = display
-        self.session = display.session
+        self._panes = panes
+        self.display = panes.main.display
+        self.session = panes.session
         self._runner = runner
         self._tell = tell
         self._prompts = Prompts()
         self._drawn = False
         self._visit = 0
-        canvas = display.canvas
-        self.tools = Toolbox(display.canvas, across=4)
-        self._box_tool = tools.BoxTool(canvas, self._set_box)
-        width = self.tools.width_slider.value
-        self.tools.add("Box", "B", "Drag a box around the disc; drag it or its edges to adjust it", self._box_tool)
-        self.tools.add(
-            "Keep", "K", "Stroke what is disc", tools.Brush(canvas, width, Ink.BORDER, lambda s: self._stroke(s, True))
-        )
-        self.tools.add(
-            "Remove",
-            "R",
-            "Stroke what is not disc",
-            tools.Brush(canvas, width, Ink.ERASED, lambda s: self._stroke(s, False)),
-        )
-        self.tools.add("Draw", "L", "Draw the disc's exact outline", tools.Lasso(canvas, self._draw))
-        self.counter = label(role="large")
-        self.state = label(role="faint")
+        self._box_tool = tools.BoxTool(panes, self._set_box)
+        self.tools = self._toolbox(panes)
+        self.counter = label(role="large", wrap=False)
+        self.state = label()
+        self.state.setFixedHeight(2 * self.fontMetrics().height() + 2)
         self._bar = with_properties(QProgressBar(), textVisible=False, maximumHeight=6)
-        self.accept = button(
-            "Accept", lambda: self._store(exact=False), "A", "Accept the outline and go to the next image", primary=True
-        )
-        self.exact = button(
-            "Accept as exact", lambda: self._store(exact=True), "T", "Vouch for every part of the outline"
-        )
-        self.absent = button("No disc here", self._absent, "D", "Say that this image shows no disc")
-        self.skip = button("Skip", self._next, "S", "Leave this image for later")
-        self.review = button("Review all labels", lambda: self._run(disc_labels.thumbnails, done=self._show_sheet))
-        files = row(button("Import boxes…", self._import_boxes), button("Import masks…", self._import_masks))
-        hint = label("Drag a box around the optic disc. The outline appears when you let go.", "faint")
+        tip = "Accept the outline and go to the next image"
+        self.accept = button("Accept", lambda: self._store(exact=False), "A", tip, primary=True)
+        self.exact = button("Accept as exact", lambda: self._store(exact=True), "T", "Vouch for every part of it")
+        absent = button("No disc here", self._absent, "D", "Say that this image shows no disc")
+        skip = button("Skip", self._next, "S", "Leave this image for later")
+        self.sheet = ContactSheet(self.session, thumbnails)
         self.box_method = _disc_methods(BOX_METHOD)
         self.finder = _disc_methods(DISC_METHOD)
         self.finder.activated.connect(self._choose_finder)
         self._show_finder()
-        methods = QFormLayout()
-        methods.addRow("From a box", self.box_method)
-        methods.addRow("With no box", self.finder)
-        decisions = row(self.accept, self.exact), row(self.absent, self.skip)
-        self.setLayout(
-            column(
-                self.counter,
-                self._bar,
-                hint,
-                self.tools,
-                self.state,
-                *decisions,
-                None,
-                methods,
-                self.review,
-                files,
-                button("Export labels…", self._export),
-                margin=8,
-            )
-        )
+        from_box = label("From a box", "faint", wrap=False), self.box_method
+        unaided = label("With no box", "faint", wrap=False), self.finder
+        top = row(self.counter, None, self._files_button())
+        decisions = row(self.accept, self.exact, absent, skip)
+        layout = column(top, self._bar, self.state, decisions, self.sheet, row(*from_box, None, *unaided), margin=12)
+        layout.setSpacing(8)
+        self.setLayout(layout)
         self.session.measured.connect(self._follow)
         self.session.moved.connect(self._follow)
 
+    def _toolbox(self, panes: Panes) -> Toolbox:
+        box = Toolbox(panes)
+        size = box.size_slider.value
+        tip = "Drag a box around the disc; drag it or its edges to adjust it"
+        box.add("vector-rectangle", "Box", "B", tip, self._box_tool)
+        box.add("lasso", "Draw", "L", "Draw the disc's exact outline", tools.Lasso(panes, colours.ADDED, self._draw))
+        keep = tools.Brush(panes, size, colours.ADDED, lambda stroke: self._stroke(stroke, keep=True))
+        box.add("brush", "Keep", "K", "Stroke what is disc", keep, sized=True)
+        remove = tools.Brush(panes, size, colours.REMOVED, lambda stroke: self._stroke(stroke, keep=False))
+        box.add("eraser", "Remove", "R", "Stroke what is not disc", remove, sized=True)
+        return box
+
+    def _files_button(self) -> QWidget:
+        menu = QMenu(self)
+        add_action(menu, "Import boxes from a sheet…", self._import_boxes)
+        add_action(menu, "Import a folder of masks…", self._import_masks)
+        add_action(menu, "Export the labels…", self._export)
+        files = button("Import and export", lambda: None)
+        files.setMenu(menu)
+        return files
+
     def showEvent(self, _: QShowEvent) -> None:
-        self.display.discs_only = True
         self._follow()
-        self.display.refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
-            self.display.discs_only = False
             self._clear()
 
     def _clear(self, box: Box | None = None) -> None:
@@ -129,14 +121,15 @@ class DiscTab(QWidget):
         self._visit = 0
 
     def _follow(self) -> None:
-        if not self.display.discs_only:
+        if not self.isVisible():
             return
         visit = self.session.visit
         stored = self.session.study.disc_label(visit)
         if visit.id != self._visit:
-            self.display.refresh()
             self._clear(stored and stored.box)
             self._visit = visit.id
+            self._panes.refresh()
+        self.sheet.follow()
         done, total = disc_progress(self.session.study)
         self.counter.setText(f"{done:,} of {total:,} labelled")
         self._bar.setRange(0, total)
@@ -145,9 +138,13 @@ class DiscTab(QWidget):
         found = bool(stored.circle if stored else disc and disc.circle)
         drafted = self.display.disc_draft is not None
         if drafted or stored:
-            self.state.setText(STATES[stored.status] if stored and not drafted else "Not accepted yet")
+            self.state.setText(
+                STATES[stored.status]
+                if stored and not drafted
+                else "Accept the outline, or move the box or add strokes until it fits."
+            )
         else:
-            self.state.setText("Proposed, and not accepted yet" if found else "No outline yet")
+            self.state.setText(f"Accept the proposed outline if it fits. {DRAW_A_BOX}" if found else DRAW_A_BOX)
         for widget in (self.accept, self.exact):
             widget.setEnabled(drafted or found)
 
@@ -177,7 +174,7 @@ class DiscTab(QWidget):
         self.display.disc_draft = outline
         self._drawn = drawn
         self._follow()
-        self.display.refresh()
+        self._panes.refresh()
 
     def _cut(self, prompts: Prompts) -> None:
         name = self.box_method.currentData()
@@ -231,7 +228,7 @@ class DiscTab(QWidget):
     def _next(self) -> None:
         following = next_without_disc(self.session.study, self.session.visit)
         if following is None:
-            self._tell("There is no other image to label. The Train tab can now learn from the labels.")
+            self._tell("There is no other image to label. The Train workspace can now learn from the labels.")
         self._open(following or self.session.visit)
 
     def _open(self, visit: Visit) -> None:
@@ -239,23 +236,6 @@ class DiscTab(QWidget):
 
     def _run(self, function: Callable[..., Any], *arguments: Any, done: Callable[[Any], None]) -> None:
         self._runner.start(self.session.study, function, *arguments, done=done)
-
-    def _show_sheet(self, pictures: list[tuple[Visit, DiscStatus, Array]]) -> None:
-        dialog = Dialog(self, "Disc labels")
-        sheet = with_properties(QListWidget(), iconSize=QSize(128, 128), gridSize=QSize(170, 175))
-        sheet.setViewMode(QListWidget.ViewMode.IconMode)
-        sheet.setResizeMode(QListWidget.ResizeMode.Adjust)
-        sheet.setMovement(QListWidget.Movement.Static)
-        for visit, status, picture in pictures:
-            QListWidgetItem(QIcon(pixmap(picture)), f"{Path(visit.file).name}\n{STATES[status]}", sheet)
-
-        def choose(item: QListWidgetItem) -> None:
-            self._open(pictures[sheet.row(item)][0])
-            dialog.accept()
-
-        sheet.itemClicked.connect(choose)
-        dialog.resize(1080, 640)
-        dialog.present(label("Click a label to open it." if pictures else "There are no labels yet.", "faint"), sheet)
 
     def _imported(self, outcome: tuple[int, list[Problem]]) -> None:
         added, problems = outcome

@@ -1,0 +1,85 @@
+"""A series' results in brief, kept for the list of patients."""
+
+from collections.abc import Sequence
+
+from fundus_viewer.measures.forecast import Outlook, outlook
+from fundus_viewer.measures.growth import DAYS_A_YEAR
+from fundus_viewer.measures.series import SeriesResult, VisitResult
+from fundus_viewer.progress import Progress, each, silent
+from fundus_viewer.reports import answers, words
+from fundus_viewer.study.listing import Cell, Summary, keep_summary, stamp_of
+from fundus_viewer.study.store import Study
+from fundus_viewer.study.terms import Status
+from fundus_viewer.workflows.analysis.results import series_result
+from fundus_viewer.workflows.desktop.program import program_stamp
+
+
+def summarise(study: Study, series: Sequence[int], progress: Progress = silent) -> None:
+    """As the study's reader sees them. Nothing is analysed."""
+    for number in each(series, progress, "Updating the list"):
+        with study.snapshot():
+            if not study.visits(number):
+                continue
+            stamp = stamp_of(study, number, program_stamp())
+            result = series_result(study, number)
+        keep_summary(study, number, stamp, summary_of(result))
+
+
+def doubt_of(one: VisitResult) -> float:
+    """The method's, in a visit that no reader has worked on."""
+    return (one.outline and one.outline.doubt) or 0 if one.status is Status.PROPOSED else 0
+
+
+def summary_of(result: SeriesResult) -> Summary:
+    latest = result.latest
+    ahead = outlook(result)
+    used = [point for point in result.curve() if point.result.used] if result.growth.area else []
+    return Summary(
+        pixels=(latest or result.visits[-1]).visit.pixels,
+        area=_area(result),
+        pace=_pace(result),
+        fovea=_fovea(latest),
+        arrival=_arrival(ahead),
+        threatens_fovea=ahead.threatens_fovea,
+        curve=tuple((round((point.x - used[0].x) / DAYS_A_YEAR, 2), round(point.y, 2)) for point in used),
+        to_check=sum(bool(one.warnings) for one in result.visits if not one.finished),
+        doubt=max(map(doubt_of, result.visits)),
+    )
+
+
+def _area(result: SeriesResult) -> Cell:
+    latest = result.latest
+    if latest is None:
+        text, why = words.withheld(result)
+        return Cell(text=text, detail=why)
+    text, detail = words.how_large(latest)
+    is_last = all(
+        one.visit.date is None or one.visit.date <= (latest.visit.date or one.visit.date) for one in result.visits
+    )
+    return Cell(text=text, detail=detail if is_last else f"on {words.day(latest.visit.date)}", value=latest.area_mm2)
+
+
+def _pace(result: SeriesResult) -> Cell:
+    text, why = words.how_fast(result)
+    rate = result.growth.area
+    if rate is None:
+        return Cell(text=text, detail=why)
+    return Cell(text=text, detail=words.interval(rate) or "from two visits", value=rate.value)
+
+
+def _fovea(latest: VisitResult | None) -> Cell:
+    """An eye whose fovea is already involved has no distance to sort by."""
+    if latest is None or latest.lesion is None:
+        return Cell(text="–")
+    lesion = latest.lesion
+    text = words.how_near(latest).value
+    error = latest.frame and latest.frame.fovea_error_mm
+    detail = f"its place ± {words.figure(error, 'mm', 1)}" if error else ""
+    return Cell(text=text, detail=detail, value=None if lesion.fovea_involved else lesion.fovea_mm)
+
+
+def _arrival(ahead: Outlook) -> Cell:
+    years = ahead.years_to_fovea
+    if ahead.fovea_involved or years is None or ahead.start is None:
+        return Cell(text="–")
+    return Cell(text=answers.years_to_fovea(ahead), detail=f"from {words.day(ahead.start[0])}", value=years.value)
