@@ -73,7 +73,7 @@ class OctPane(QWidget):
 
     def _follow_cursor(self) -> None:
         cursor = self._panes.camera.cursor
-        if cursor and self.isVisible() and self.follow.isChecked() and not self.view.underMouse():
+        if cursor and self.isVisible() and self.follow.isChecked() and self._panes.main.canvas.surface.has_mouse:
             self.view.show_point(move(self._panes.main.canvas.to_visit, cursor))
 
     def _point(self, x: float, y: float) -> None:
