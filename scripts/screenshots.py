@@ -1,6 +1,5 @@
 """Take the docs' screenshots, of simulated eyes: `xvfb-run python -m scripts.screenshots [FOLDER]`."""
 
-import datetime
 import os
 import sys
 import tempfile
@@ -11,21 +10,19 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from fundus_viewer.imaging.basics import deepest
+from fundus_viewer.simulation.demo import write_demo
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.terms import Modality
 from tests.gui.driver import Driver
 
 
 def write_clinic(folder: Path) -> None:
-    write_series(folder / "a right", "Simulated A", with_faf=True, b_scans=49)
+    write_demo(folder / "a right", "Simulated A")
     write_series(folder / "a left", "Simulated A", seed=21, visits=6)
     for path in (folder / "a left").glob("*.png"):
         ImageOps.mirror(Image.open(path)).save(path)
     sheet = folder / "a left/visits.csv"
     sheet.write_text(sheet.read_text().replace(",OD,", ",OS,"))
-    days = (datetime.date(2022, 10, 10) + datetime.timedelta(60 * n) for n in range(11))
-    rows = "".join(f"Simulated A,OD,{day},pegcetacoplan\n" for day in days)
-    (folder / "treatments.csv").write_text(f"patient,eye,date,drug\n{rows}")
     write_series(folder / "b", "Simulated B", seed=12, visits=5)
     write_series(folder / "c", "Simulated C", seed=8, visits=3, modality=Modality.CFP)
     write_series(folder / "d", "Simulated D", seed=3, visits=4, modality=Modality.FAF)
@@ -53,7 +50,7 @@ def main(pictures: Path, scratch: Path) -> None:
     reader.wait(lambda: reader.window.screens and reader.space.idle, seconds=600)
     open_eye("Simulated A")
     reader.session.go_to(0)
-    for _ in range(7):
+    for _ in range(5):
         reader.key("S")
     reader.settle()
     shoot("window")

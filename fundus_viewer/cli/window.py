@@ -33,10 +33,9 @@ def demo(
     """Try the program on a simulated eye."""
     from fundus_viewer.workflows.desktop import locations
 
-    images = locations.demo_images()
     if out or not has_display():
-        analysis.analyse(images, out or Path("fundus-viewer-demo"))
-    window(locations.demo_study(images))
+        analysis.analyse(locations.demo_images(), out or Path("fundus-viewer-demo"))
+    window(locations.demo_study())
 
 
 def launcher() -> None:

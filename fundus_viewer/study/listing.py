@@ -68,6 +68,11 @@ def has_visits(study: Study) -> bool:
     return bool(study._database.value("SELECT 1 FROM visits WHERE present LIMIT 1"))
 
 
+def outside_changes(study: Study) -> int:
+    """It differs after another window or process has changed the study."""
+    return int(study._database.value("PRAGMA data_version"))
+
+
 def summaries(study: Study, program: str) -> dict[int, Summary]:
     """By series, those that still hold. `program` stands for the software that made them."""
     joined = "summaries JOIN series ON series.id = summaries.series"

@@ -42,17 +42,27 @@ class ClickTool(Sketching):
         self._region: GrowingRegion | None = None
         self._timer = QTimer(interval=POLL_MS)
         self._timer.timeout.connect(self._show_preview)
+        self._hovered: Point | None = None
+        session.measured.connect(self._preview_again)
+
+    def _preview_again(self) -> None:
+        """The outline under the mouse may have changed."""
+        if hovered := self._hovered:
+            self._end_preview()
+            self.hover(hovered)
 
     def hover(self, point: Point | None) -> None:
         self._region = None
         if point is None or not self._session.can_click(point):
             self._end_preview()
         else:
+            self._hovered = point
             self.previews.ask(point, STILL_PX / self.pad.zoom)
             self._timer.start()
 
     def _end_preview(self) -> None:
         self._timer.stop()
+        self._hovered = None
         self.previews.forget()
         self.pad.sketch()
 

@@ -1,16 +1,19 @@
 """An open study: the list of patients, and one eye. The eye's screen is built behind the list."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSettings, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget
 
+from fundus_viewer.errors import UserError
 from fundus_viewer.gui import loading
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.screens.patients import PatientsScreen
 from fundus_viewer.gui.state.patient_list import Column, Filter, Line
 from fundus_viewer.gui.thumbnails import Thumbnails
+from fundus_viewer.study.listing import outside_changes
 from fundus_viewer.study.store import Study
 
 if TYPE_CHECKING:
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 POLL_MS = 50
 LIST_REFRESH_MS = 2000
-"""While eyes are being analysed."""
+"""How often the list looks for what an analysis or another window has changed."""
 
 
 class StudyScreens(QStackedWidget):
@@ -41,6 +44,7 @@ class StudyScreens(QStackedWidget):
         self.settings = settings
         self.tell = tell
         self.as_reader = as_reader
+        self._changes = outside_changes(study)
         self.thumbnails = Thumbnails(study.pixels)
         self.patients = PatientsScreen(study, self.thumbnails, self.open_line, add_images)
         self.addWidget(self.patients)
@@ -50,7 +54,7 @@ class StudyScreens(QStackedWidget):
         self._builder.timeout.connect(self._build_if_loaded)
         self._builder.start()
         self._refresher = QTimer(self, interval=LIST_REFRESH_MS)
-        self._refresher.timeout.connect(self._refresh_if_busy)
+        self._refresher.timeout.connect(self._refresh_if_changed)
         self._refresher.start()
 
     @property
@@ -91,9 +95,13 @@ class StudyScreens(QStackedWidget):
         if self.shows_list:
             self.patients.read_again()
 
-    def _refresh_if_busy(self) -> None:
-        if self.shows_list and self.runner.busy:
-            self.patients.read_again()
+    def _refresh_if_changed(self) -> None:
+        with suppress(UserError):  # a lost share is reported when the reader next acts
+            if self.shows_list and self._changes != (changes := outside_changes(self.study)):
+                self._changes = changes
+                self.patients.read_again()
+                if self.built_space:
+                    self.built_space.upkeep.soon()
 
     def show_list(self) -> None:
         space = self.space

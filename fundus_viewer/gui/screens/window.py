@@ -174,6 +174,8 @@ class MainWindow(QMainWindow):
             study.close()
             return False
         self._show(study)
+        if self.screens and locations.is_demo(home):
+            self.screens.open_line(self.screens.patients.list.lines[0])
         return True
 
     def _imported(self, home: Path, outcome: "Imported") -> None:
@@ -259,8 +261,7 @@ class MainWindow(QMainWindow):
             self.open_path(Path(images), Path(home))
 
     def _demo(self) -> None:
-        loading.load(loading.Part.IMPORTING).result()
-        self.open_path(locations.demo_study(locations.demo_images()))
+        self.runner.start(None, locations.demo_study, done=self.open_path)
 
     # The watched folder
 

@@ -34,7 +34,7 @@ def _is_near(point: Point, other: Point | None, reach: float) -> bool:
 
 
 class ClickPreviews:
-    """One is computed at a time, and then the one for where the mouse has got to."""
+    """One is computed at a time, and then the one for where the mouse has got to. Call `forget` after a change."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -43,8 +43,6 @@ class ClickPreviews:
         self._asked: Point | None = None
         self._next: Point | None = None
         self._latest: Preview | None = None
-        session.measured.connect(self.forget)
-        session.moved.connect(self.forget)
 
     @property
     def busy(self) -> bool:

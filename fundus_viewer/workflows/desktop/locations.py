@@ -4,6 +4,7 @@ from pathlib import Path
 
 import platformdirs
 
+from fundus_viewer.progress import Progress, part, silent
 from fundus_viewer.study.store import Study
 
 
@@ -18,18 +19,21 @@ def is_demo(study: Path) -> bool:
 
 
 def demo_images() -> Path:
-    from fundus_viewer.simulation.folders import write_series
+    from fundus_viewer.simulation.demo import write_demo
 
-    folder = platformdirs.user_cache_path("fundus-viewer") / "demo" / "images"
+    folder = platformdirs.user_cache_path("fundus-viewer") / "simulated eye" / "images"
     if not (folder / ".complete").exists():
-        write_series(folder)
+        write_demo(folder)
         (folder / ".complete").touch()
     return folder
 
 
-def demo_study(images: Path) -> Path:
+def demo_study(_: None = None, progress: Progress = silent) -> Path:
+    """It takes what a window's runner gives to work that has no study."""
     from fundus_viewer.workflows.ingest.importer import import_images
 
+    progress(0, "Simulating an eye")
+    images = demo_images()
     with Study(images.with_name("Demo"), create=True) as study:
-        import_images(study, images)
+        import_images(study, images, progress=part(progress, 0.6, 1))
         return study.folder
