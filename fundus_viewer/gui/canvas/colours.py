@@ -13,7 +13,7 @@ RAW = (204, 121, 167)
 DISC = (0, 200, 150)
 ADDED = (90, 230, 170)
 REMOVED = (235, 90, 200)
-FORECASTS = ((255, 255, 255), (205, 175, 255), (160, 115, 245))
+FORECASTS = ((255, 255, 255), (230, 190, 220), (204, 121, 180))
 """For one, two and three years on."""
 FASTEST_MM_A_YEAR = 0.4
 """The top of the scale of speeds: the usual 0.13 and over two standard deviations of 0.11 (PMC8558522)."""

@@ -1,5 +1,6 @@
 """The classes as swatches, and mapping them to lesion."""
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 
@@ -14,9 +15,10 @@ ACROSS = 3
 class ClassPanel(QWidget):
     """Ticking a swatch previews the outline; nothing is stored until a button is pressed."""
 
+    previewed = Signal()
+
     def __init__(self, panes: Panes) -> None:
         super().__init__()
-        self._panes = panes
         self._display = panes.main.display
         self._session = panes.session
         self._previewed: object = None
@@ -66,8 +68,7 @@ class ClassPanel(QWidget):
 
     def _preview(self) -> None:
         self._previewed = self._subject
-        self._display.preview = self._session.with_classes(self.chosen)
-        self._panes.refresh()
+        self.previewed.emit()
 
     def _end_preview(self) -> None:
         self._previewed = None

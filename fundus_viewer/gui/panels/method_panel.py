@@ -81,6 +81,7 @@ class MethodPanel(QWidget):
         self._layout.setSpacing(8)
         self.setLayout(self._layout)
         self.methods.currentItemChanged.connect(self._chosen)
+        self.classes.previewed.connect(self._follow)
         session.opened.connect(self._opened)
         session.measured.connect(self._follow)
         session.moved.connect(self._follow)
@@ -197,7 +198,6 @@ class MethodPanel(QWidget):
             return
         session = self._session
         method = self.method
-        self._fill_table()
         candidate = self._candidate(method)
         outline = candidate and candidate.outline
         is_in_use = method.name == self._in_use
@@ -207,6 +207,7 @@ class MethodPanel(QWidget):
         display.second_name = "" if outline is None else method.title
         display.shows_classes = has_classes
         self.classes.follow(has_classes)
+        self._fill_table()
         self.tools.lock(session.locked or not has_classes)
         self.summary.setText(method.summary)
         self.outcome.setText(self._outcome(candidate, is_in_use))
@@ -231,7 +232,9 @@ class MethodPanel(QWidget):
         for row_number, method in enumerate(self._methods):
             candidate = self._candidate(method)
             cells = ["", ""]
-            if candidate:
+            if method is self.method and (preview := self._panes.main.display.preview) is not None:
+                cells = self._scores(preview, present)
+            elif candidate:
                 cells = ["failed", ""] if candidate.outline is None else self._scores(candidate.outline, present)
             elif current.run and current.run.method == method.name and not (current.outline and current.outline.drawn):
                 cells = [words.how_large(current).value, ""]

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from fundus_viewer.gui.panels.growth_chart import COLOURS
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.state.view_settings import Layer, ViewSettings
 from fundus_viewer.gui.thumbnails import Thumbnails, paint_thumbnail
@@ -11,6 +12,7 @@ from fundus_viewer.gui.widgets import ALERT, BLUE, FAINT, INK, PANEL, RAISED
 from fundus_viewer.imaging.display import date_colours
 from fundus_viewer.measures.series import VisitResult
 from fundus_viewer.reports import words
+from fundus_viewer.reports.chart import Ink
 from fundus_viewer.study.terms import Status
 
 PICTURE_PX = 56
@@ -25,7 +27,6 @@ UNDATED_SHARE = 0.07
 """Of the width, for each visit without a date."""
 
 SIGNS = {Status.SIGNED: "✓", Status.UNGRADABLE: "×"}
-INJECTION = "#b9a0f5"
 
 
 class Timeline(QWidget):
@@ -138,7 +139,7 @@ class Timeline(QWidget):
             return
         first, last = min(days), max(days)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(INJECTION))
+        painter.setBrush(QColor(COLOURS[Ink.TREATMENT]))
         for course in self._session.result.courses:
             stop = min(course.stop.toordinal(), last) if course.stop else last
             left, right = (self._x_of_day(day, first, last) for day in (course.start.toordinal(), stop))
