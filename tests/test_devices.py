@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from fundus_viewer.cli.common import using
 from fundus_viewer.errors import UserError
 from fundus_viewer.execution import threads
 from fundus_viewer.learning import devices, nvidia
@@ -143,3 +144,11 @@ def test_an_unused_card_gets_the_step_that_puts_it_to_work(listed, installed_cud
     assert listed.partition(",")[0] in advice.text
     assert said in advice.text
     assert advice.command.rpartition("/")[2] == (build or "")
+
+
+def test_a_commands_device_reaches_training_that_was_not_told_of_it(card):
+    card()
+    assert devices.choose_device().type == "cuda"
+    with using(Device.CPU):
+        assert devices.choose_device().type == "cpu"
+    assert devices.choose_device().type == "cuda"

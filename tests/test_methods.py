@@ -98,3 +98,12 @@ def test_compare_follows_the_protocol(cli, tmp_path, monkeypatch):
     assert trained_on == [4, 4]
     assert float(table[0]["f1"]) > 0.85
     assert (tmp_path / "out/comparison.pdf").read_bytes().startswith(b"%PDF")
+
+    asked = []
+    monkeypatch.setattr(compare, "atrophy_methods", lambda: [find_method("gabor-kmeans")])
+    monkeypatch.setattr(
+        our_gabor, "_paper_features", lambda image: asked.append(image.shape) or our_gabor._quick_features(image)
+    )
+    options = "--masks", tmp_path / "masks", "--out", tmp_path / "paper", "--splits", 1
+    assert "paper preset" in cli("compare", tmp_path / "in", *options, "--preset", "paper")
+    assert (len(asked), rows(tmp_path / "paper/comparison.csv")[0]["preset"]) == (6, "paper")

@@ -8,7 +8,9 @@ import typer
 from fundus_viewer.cli import common
 from fundus_viewer.cli.common import say
 from fundus_viewer.errors import UserError
+from fundus_viewer.learning.training import Device
 from fundus_viewer.study.flags import Flag
+from fundus_viewer.study.terms import Preset
 
 if TYPE_CHECKING:
     from fundus_viewer.workflows.export.exporter import Exported
@@ -44,6 +46,7 @@ def analyse(
     modality: common.ModalityOption = None,
     eye: common.EyeOption = None,
     um_per_px: common.UmPerPx = None,
+    device: common.DeviceOption = Device.AUTO,
 ) -> None:
     """Outline the atrophy in every image, and measure its growth."""
     from fundus_viewer.workflows.analysis import batch
@@ -61,7 +64,7 @@ def analyse(
         scheduler=scheduler,
         waiting=lambda why: say(why, error=True),
     )
-    with common.progress_bar() as progress:
+    with common.using(device), common.progress_bar() as progress:
         exported = batch.analyse(source, out, options, progress)
     summarise(exported, out)
 
@@ -114,6 +117,7 @@ def disc(
     modality: common.ModalityOption = None,
     eye: common.EyeOption = None,
     um_per_px: common.UmPerPx = None,
+    device: common.DeviceOption = Device.AUTO,
 ) -> None:
     """Outline the optic disc: from boxes with GrabCut, or without by the network."""
     from fundus_viewer.reports import words
@@ -121,7 +125,7 @@ def disc(
 
     options = DiscOptions(method, common.values_of(settings), common.load_model(model), boxes)
     typed = common.typed_facts(modality, eye, um_per_px)
-    with common.progress_bar() as progress:
+    with common.using(device), common.progress_bar() as progress:
         done, problems = outline_folder(source, out, options, typed, progress)
     say(f"Results for {words.quantity(done, 'image')} are in {out}.")
     common.finish(done, problems)
@@ -148,17 +152,19 @@ def compare(
     out: common.OutFolder,
     masks: common.Masks = None,
     splits: Annotated[int, typer.Option(min=1, metavar="N", help="Random splits by patient.")] = 8,
+    preset: common.PresetOption = Preset.QUICK,
     modality: common.ModalityOption = None,
     eye: common.EyeOption = None,
     um_per_px: common.UmPerPx = None,
+    device: common.DeviceOption = Device.AUTO,
 ) -> None:
     """Compare every installed method against true outlines."""
     from fundus_viewer.workflows.evaluation.compare import compare as compare_methods
 
-    with common.progress_bar() as progress:
-        rows, problems = compare_methods(
-            source, out, masks, splits, common.typed_facts(modality, eye, um_per_px), progress
-        )
+    with common.using(device), common.progress_bar() as progress:
+        typed = common.typed_facts(modality, eye, um_per_px)
+        rows, problems = compare_methods(source, out, masks, splits, typed, preset, progress)
+    say(f"With the {preset} preset:")
     for row in [["method", "F1", "precision", "recall", "seconds"], *rows]:
         say("".join(f"{cell:17}" for cell in row).rstrip())
     common.finish(len(rows), problems)

@@ -1,5 +1,6 @@
 """What the commands share: options, the progress bar, and the exit status."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from fundus_viewer.errors import UserError
+from fundus_viewer.learning.training import DEVICE_VARIABLE, Device
 from fundus_viewer.progress import Progress, silent
-from fundus_viewer.study.terms import Eye, Modality
+from fundus_viewer.study.terms import Eye, Modality, Preset
 
 if TYPE_CHECKING:
     from fundus_viewer.learning.model import Model
@@ -28,6 +30,22 @@ ModalityOption = Annotated[Modality | None, typer.Option(case_sensitive=False, h
 EyeOption = Annotated[Eye | None, typer.Option(case_sensitive=False, help="For images that lack one.")]
 UmPerPx = Annotated[float | None, typer.Option(min=0.5, max=300, help="The scale, for images that lack one.")]
 Reports = Annotated[bool, typer.Option(help="Write a PDF for each series.")]
+PresetOption = Annotated[Preset, typer.Option(help="Our recipe, or the published one.")]
+DeviceOption = Annotated[Device, typer.Option(help="Where a method that learns on the way does so.")]
+
+
+@contextmanager
+def using(device: Device) -> Iterator[None]:
+    """A card that is named must be there."""
+    if device not in (Device.AUTO, Device.CPU):
+        from fundus_viewer.learning.devices import choose_device
+
+        choose_device(device)
+    os.environ[DEVICE_VARIABLE] = device
+    try:
+        yield
+    finally:
+        del os.environ[DEVICE_VARIABLE]
 
 
 def typed_facts(modality: Modality | None, eye: Eye | None, um_per_px: float | None) -> "Facts":

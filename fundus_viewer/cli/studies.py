@@ -10,6 +10,7 @@ from fundus_viewer.cli import common
 from fundus_viewer.cli.analysis import summarise
 from fundus_viewer.cli.common import say
 from fundus_viewer.errors import UserError
+from fundus_viewer.learning.training import Device
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's folder.")]
 
@@ -50,12 +51,13 @@ def export(
     pseudonymise: Annotated[bool, typer.Option("--pseudonymise", help="Leave out all that names a person.")] = False,
     reader: Annotated[str, typer.Option(metavar="NAME", help="One blind reader's own outlines.")] = "",
     reports: common.Reports = True,
+    device: common.DeviceOption = Device.AUTO,
 ) -> None:
     """Write a study's measurements, masks and reports."""
     from fundus_viewer.study.store import Study
     from fundus_viewer.workflows.export import exporter
 
-    with Study(study) as opened, common.progress_bar() as progress:
+    with common.using(device), Study(study) as opened, common.progress_bar() as progress:
         exported = exporter.export(opened, out, reports, pseudonymise, reader or None, progress)
     summarise(exported, out)
 

@@ -19,7 +19,6 @@ app = typer.Typer(help="Train a model.", rich_markup_mode=None, no_args_is_help=
 
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The model file to write.")]
 Start = Annotated[Path | None, typer.Option("--model", metavar="FILE", help="The model to start from.")]
-PresetOption = Annotated[Preset, typer.Option(help="Our recipe, or the published one.")]
 Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the images.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
 
@@ -28,7 +27,7 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
 def wnet(
     source: common.Input,
     out: OutFile,
-    preset: PresetOption = Preset.QUICK,
+    preset: common.PresetOption = Preset.QUICK,
     model: Start = None,
     epochs: Epochs = None,
     seed: Seed = 0,
@@ -71,7 +70,7 @@ def disc(
     boxes: common.Boxes = None,
     masks: common.Masks = None,
     model: Start = None,
-    preset: PresetOption = Preset.QUICK,
+    preset: common.PresetOption = Preset.QUICK,
     epochs: Epochs = None,
     seed: Seed = 0,
     device: Device = Device.AUTO,

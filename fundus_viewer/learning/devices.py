@@ -1,5 +1,6 @@
 """Choose where a network trains. A card is tried before it is trusted, and the processor takes over if it fails."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.learning.training import Device
+from fundus_viewer.learning.training import DEVICE_VARIABLE, Device
 
 T = TypeVar("T")
 
@@ -41,6 +42,8 @@ def is_present(card: Device) -> bool:
 
 def choose_device(wanted: Device = Device.AUTO) -> torch.device:
     """A card that is asked for by name must be there. One that is there and fails gives way to the processor."""
+    if wanted is Device.AUTO:
+        wanted = Device(os.environ.get(DEVICE_VARIABLE, Device.AUTO))
     if wanted in CARDS and not is_present(wanted):
         raise UserError(f"This computer's torch has no {wanted} device; train on the processor instead.")
     for card in CARDS:

@@ -14,6 +14,10 @@ class Device(StrEnum):
     MPS = "mps"
 
 
+DEVICE_VARIABLE = "FUNDUS_VIEWER_DEVICE"
+"""It says what `AUTO` means, also in the processes that this one starts."""
+
+
 @dataclass(frozen=True)
 class Training:
     epochs: int | None = None

@@ -12,11 +12,10 @@ import numpy as np
 from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError, explain
 from fundus_viewer.importing.folders import Problem
-from fundus_viewer.learning.model import Model
 from fundus_viewer.learning.training import Training
 from fundus_viewer.measures.overlap import Overlap, overlap
 from fundus_viewer.measures.series import title_of
-from fundus_viewer.methods import Example, Modality, Target, lesion_classes
+from fundus_viewer.methods import Example, Modality, Preset, Target, lesion_classes
 from fundus_viewer.methods.interface import AnyMethod
 from fundus_viewer.methods.registry import atrophy_methods, installed
 from fundus_viewer.progress import Progress, each, part, silent
@@ -45,7 +44,7 @@ class Answered(NamedTuple):
 
 
 def compare(
-    source: Path, out: Path, masks: Path | None, splits: int, typed: Facts, progress: Progress = silent
+    source: Path, out: Path, masks: Path | None, splits: int, typed: Facts, preset: Preset, progress: Progress = silent
 ) -> tuple[list[list[str]], list[Problem]]:
     """Random splits by patient, two thirds to train. Models and mappings come from that side alone."""
     with opened(source, typed, part(progress, 0, 0.03)) as (study, problems), Output(out, TABLES) as output:
@@ -64,11 +63,12 @@ def compare(
         for n, method in enumerate(methods):
             step = part(progress, 0.1 + 0.9 * n / len(methods), 0.1 + 0.9 * (n + 1) / len(methods))
             try:
-                tallies |= _score(study, method, cases, tested, step)
+                tallies |= _score(study, method, preset, cases, tested, step)
             except Exception as error:  # one method's fault takes no other down
                 problems.append(Problem(method.name, explain(error)))
-        subtitle = f"{len(patients)} patients, {words.quantity(splits, 'random split')}; mean ± SD over splits"
-        return write_comparison(output, cases, tallies, subtitle), problems
+        sizes = f"{len(patients)} patients, {words.quantity(splits, 'random split')}"
+        subtitle = f"The {preset} preset; {sizes}; mean ± SD over splits"
+        return write_comparison(output, cases, tallies, preset, subtitle), problems
 
 
 def _cases(study: Study, labelled: list[dataset.LabelledImage], progress: Progress) -> list[Case]:
@@ -84,10 +84,11 @@ def _cases(study: Study, labelled: list[dataset.LabelledImage], progress: Progre
 
 
 def _score(
-    study: Study, method: AnyMethod, cases: list[Case], tested: list[set[int]], progress: Progress
+    study: Study, method: AnyMethod, preset: Preset, cases: list[Case], tested: list[set[int]], progress: Progress
 ) -> dict[str, Tally]:
     tallies: dict[str, Tally] = defaultdict(Tally)
     variants = {method.name: False} | ({JOINED[method.name]: True} if method.name in JOINED else {})
+    values = {"preset": preset} if "preset" in method.parameters.model_fields else {}
     model = method.shipped_model()
     trains = model is None and method.learns
     answers: dict[int, Answered] = {}
@@ -96,9 +97,9 @@ def _score(
         test = [case for case in cases if case.series.patient in patients]
         if trains:
             unlabelled = [Example(scan) for case in train for scan in case.scans.values()]
-            model = method.train(unlabelled, method.parameters(), None, Training(seed=seed))
+            model = method.train(unlabelled, method.parameters(**values), None, Training(seed=seed))
         if trains or not answers:  # a method that is not trained here answers once for all splits
-            answers = {case.series.id: _answer(method, model, case) for case in cases}
+            answers = {case.series.id: _answer(ReadyRun.of(method, values, model), case) for case in cases}
         mappings = best_mappings(
             [(answers[case.series.id].planes[visit], truth) for case in train for visit, truth in case.truths.items()]
         )
@@ -113,9 +114,9 @@ def _score(
     return tallies
 
 
-def _answer(method: AnyMethod, model: Model | None, case: Case) -> Answered:
+def _answer(run: ReadyRun, case: Case) -> Answered:
     start = time.perf_counter()
-    planes = ReadyRun.of(method, {}, model).ask(list(case.scans.values()))
+    planes = run.ask(list(case.scans.values()))
     return Answered(dict(zip(case.scans, planes, strict=True)), time.perf_counter() - start)
 
 

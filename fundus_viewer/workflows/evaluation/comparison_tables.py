@@ -8,15 +8,15 @@ import numpy as np
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.measures.overlap import Overlap, mean_of
-from fundus_viewer.methods import Example, Scan
+from fundus_viewer.methods import Example, Preset, Scan
 from fundus_viewer.reports import words
 from fundus_viewer.study.records import Series
 from fundus_viewer.workflows.export.output_folder import Output, Rows
 
 SCORES = ("f1", "precision", "recall")
 TABLES = {
-    "comparison.csv": ("method", "split", *SCORES, "seconds"),
-    "comparison_by_series.csv": ("patient", "eye", "modality", "method", *SCORES, "images"),
+    "comparison.csv": ("method", "split", *SCORES, "seconds", "preset"),
+    "comparison_by_series.csv": ("patient", "eye", "modality", "method", *SCORES, "images", "preset"),
 }
 TITLE_LENGTH = 42
 
@@ -57,7 +57,9 @@ def _spread(values: Iterable[float | None]) -> str:
     return f"{np.mean(known):.3f} ± {np.std(known, ddof=len(known) > 1):.3f}" if known else "–"
 
 
-def write_comparison(output: Output, cases: list[Case], tallies: Mapping[str, Tally], subtitle: str) -> list[list[str]]:
+def write_comparison(
+    output: Output, cases: list[Case], tallies: Mapping[str, Tally], preset: Preset, subtitle: str
+) -> list[list[str]]:
     """It gives a line for each method."""
     from fundus_viewer.reports.summaries import comparison
 
@@ -65,7 +67,9 @@ def write_comparison(output: Output, cases: list[Case], tallies: Mapping[str, Ta
     rows: Rows = {name: [] for name in TABLES}
     for method, tally in tallies.items():
         overall.append([method, *(_spread(split[name] for split in tally.splits) for name in (*SCORES, "seconds"))])
-        rows["comparison.csv"] += [{"method": method, "split": n, **split} for n, split in enumerate(tally.splits)]
+        rows["comparison.csv"] += [
+            {"method": method, "preset": preset, "split": n, **split} for n, split in enumerate(tally.splits)
+        ]
     by_series = []
     for case in cases:
         identity = {"patient": case.patient, "eye": case.series.eye, "modality": case.series.modality}
@@ -75,7 +79,7 @@ def write_comparison(output: Output, cases: list[Case], tallies: Mapping[str, Ta
                 figures = [words.figure(means[name], digits=3) for name in SCORES]
                 by_series.append([case.title[:TITLE_LENGTH], method, *figures, str(len(case.truths))])
                 rows["comparison_by_series.csv"].append(
-                    {**identity, "method": method, "images": len(case.truths), **means}
+                    {**identity, "method": method, "preset": preset, "images": len(case.truths), **means}
                 )
     curves = {method: tally.roc() for method, tally in tallies.items() if tally.histogram[1].any()}
     output.write("comparison", {"comparison.pdf": comparison(subtitle, overall, by_series, curves)}, rows)
