@@ -1,9 +1,12 @@
 """Each tool, with real clicks, and the lock on a signed visit."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from PySide6.QtWidgets import QLineEdit
 
+from fundus_viewer.gui.canvas.tools import Brush
 from fundus_viewer.imaging.basics import deepest, region_at
 from fundus_viewer.imaging.display import smooth_borders
 
@@ -130,3 +133,22 @@ def test_a_signature_needs_a_name_and_locks_the_visit(new_reader, analysed):
     reader.press("Reopen")
     reader.drag(inside)
     assert area(reader) < signed.area_mm2
+
+
+def test_a_key_in_the_middle_of_a_stroke_abandons_it(reader):
+    for key in ("Esc", "Space", "Right", "E", "Backspace"):
+        reader.key("B")
+        reader.drag((30, 200), (40, 230), then=partial(reader.key, key))
+        assert {one.status for one in reader.session.result.visits} == {"proposed"}, key
+        assert not reader.canvas.drawings["gesture"]
+
+
+def test_a_task_and_its_instruction_end_with_its_tool(reader):
+    reader.key("Right")
+    for task in ("Align by hand", "Draw the dividing line"):
+        reader.menu(task)
+        assert reader.told
+        reader.key("B")
+        assert (reader.told, reader.space.panes.second.canvas.isVisible()) == ("", False)
+        assert reader.space.tools.buttons["Brush"].isChecked()
+        assert isinstance(reader.canvas.tool, Brush)

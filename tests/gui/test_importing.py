@@ -95,3 +95,13 @@ def test_a_watched_folder_from_arrival_to_filing(reader, new_reader, eye, tmp_pa
         if watch:
             again.menu("Stop watching")
         again.window.close()
+
+
+def test_an_import_does_not_take_the_screen_from_a_reader_who_has_gone_on(reader, tmp_path):
+    write(tmp_path / "new/Q_OD_2024-02-01_IR.png", plain.picture(3))
+    reader.drop(tmp_path / "new")
+    reader.press(reader.dialog.ok.text())
+    reader.key("Right")
+    reader.settle()
+    assert (reader.session.result.patient.code, reader.session.index) == ("P1", 1)
+    assert reader.told.startswith("Added 1 image")

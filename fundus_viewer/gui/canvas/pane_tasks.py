@@ -27,7 +27,7 @@ ALIGNING = (
 
 
 class PaneTasks(QObject):
-    """A task ends when it is done, when the second pane is closed, and when the reader goes to another visit."""
+    """A task also ends when the reader closes the second pane, takes a tool or goes to another visit."""
 
     def __init__(self, panes: Panes, tell: Callable[[str], None], take_up_tool: Callable[[], None]) -> None:
         super().__init__()
@@ -45,6 +45,7 @@ class PaneTasks(QObject):
             self._panes.close_second()
 
     def _begin(self, beside: VisitResult, caption: str, instruction: str) -> Pane:
+        self._take_up_tool()
         pane = self._panes.open_second()
         self._visit = self._session.visit.id
         pane.display.other = Subject.of(self._session.result, beside)
@@ -90,8 +91,8 @@ class PaneTasks(QObject):
             if all(len(points) == LANDMARKS for points in marks):
                 session.do(overrides.align_by_hand, reference.visit, *marks, then=self.give_up)
 
-        for number, canvas in enumerate(canvases):
-            canvas.use(Pointer(self._panes, partial(mark, number)))
+        second.canvas.use(Pointer(self._panes, partial(mark, 0)))
+        self._panes.lend(Pointer(self._panes, partial(mark, 1)), self.give_up)
 
     def settle(self, readings: tuple[Reading, Reading]) -> None:
         """Two blind readers' outlines of the visit in view, one in each pane."""
@@ -107,7 +108,7 @@ class PaneTasks(QObject):
             pane.bottom.insertWidget(0, self._buttons[-1])
             self._buttons[-1].show()
             pane.display.preview = outline
-        self._panes.use(None)
+        self._panes.lend(None, self.give_up)
         self._panes.refresh()
 
     def _adopt(self, name: str, outline: Mask) -> None:

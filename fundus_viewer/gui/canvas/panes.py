@@ -1,5 +1,7 @@
 """The pane of the visit in view and, when it is asked for, a second one that zooms with it."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
@@ -26,6 +28,7 @@ def caption_of(result: SeriesResult, one: VisitResult) -> str:
 
 class Panes(QWidget):
     refreshed = Signal()
+    lent = Signal()
     second_closed = Signal()
     """Whatever stood beside the first pane has gone."""
 
@@ -40,6 +43,7 @@ class Panes(QWidget):
         self._beside: QWidget | None = None
         self._fitted_to: int | None = None
         self._shown_visit = 0
+        self._loan_ended: Callable[[], None] | None = None
         self._flicker = QTimer(self, interval=FLICKER_MS)
         self._flicker.timeout.connect(self._flick)
         self._row = row()
@@ -141,7 +145,17 @@ class Panes(QWidget):
                 pane.canvas.note = note
                 pane.canvas.surface.update()
 
+    def lend(self, tool: Tool | None, ended: Callable[[], None]) -> None:
+        """The mouse, to a task. `ended` is called when it is given another tool."""
+        self.use(tool)
+        self._loan_ended = ended
+        self.lent.emit()
+
     def use(self, tool: Tool | None) -> None:
+        ended = self._loan_ended
+        self._loan_ended = None
+        if ended:
+            ended()
         if tool and self.flickering:
             self.stop_flicker()
         self.main.canvas.use(tool)

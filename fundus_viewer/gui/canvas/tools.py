@@ -125,6 +125,10 @@ class BoxTool(Sketching):
         lines = [np.array([box[:2], (box[2], box[1]), box[2:], (box[0], box[3])]) - 0.5] if box else []
         self.pad.sketch(Drawing(lines, colours.PEN), name="box")
 
+    def hover(self, point: Point | None) -> None:
+        if point is None:
+            self.show(self.box)
+
     def _dragged(self, start: Point, end: Point) -> Box:
         corners = np.array([start, end]) + 0.5
         grip = GRIP_PX / self.pad.zoom

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QCursor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QCursor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from fundus_viewer.arrays import Affine, Point
@@ -72,6 +72,9 @@ class ViewerCanvas(QWidget):
     def shut(self) -> None:
         self.layers.widget.close()
 
+    def hideEvent(self, _: QHideEvent) -> None:
+        self.abandon_gesture()
+
     def resizeEvent(self, _: QResizeEvent) -> None:
         self.look()
 
@@ -105,14 +108,14 @@ class ViewerCanvas(QWidget):
             self.surface.update()
 
     def abandon_gesture(self) -> None:
-        """What has been dragged or previewed so far belongs to an image that is no longer shown."""
+        """Nothing comes of what has been dragged or previewed so far."""
         self.surface.held = None
         if self.tool:
             self.tool.hover(None)
 
     def use(self, tool: Tool | None) -> None:
-        if self.tool and self.tool is not tool:
-            self.tool.hover(None)
+        if self.tool is not tool:
+            self.abandon_gesture()
         self.tool = tool
         self.surface.setCursor(tool.cursor() if tool else Qt.CursorShape.OpenHandCursor)
 

@@ -33,7 +33,7 @@ def show_history(parent: QWidget, session: Session) -> None:
     dialog = Dialog(parent, "History of this visit")
     dialog.resize(820, 400)
     if readings:
-        dialog.present(versions, confirm=bring_back, verb="Bring this version back")
+        dialog.present(versions, confirm=session.held(bring_back), verb="Bring this version back")
     else:
         dialog.present(label("No reader has changed or signed this visit.", "faint"), None)
 

@@ -48,9 +48,9 @@ class LetterDialog(Dialog):
         self.pages: list[QLabel] = []
         self._sheets = QVBoxLayout()
         self._preview = self._scrolling(self._sheets)
-        self.present(row(self._form(), self._preview))
         room = self.screen().availableSize()
         self.resize(min(LARGEST[0], room.width() - 40), min(LARGEST[1], room.height() - 60))
+        self.present(row(self._form(), self._preview))
         self.impression.setFocus()
         self._pause.start(0)
 

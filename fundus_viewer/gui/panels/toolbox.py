@@ -35,6 +35,7 @@ class Toolbox(QWidget):
         steps = QSlider.SliderAction
         bind_key(self, "[", "A smaller brush", lambda: self.size_slider.triggerAction(steps.SliderSingleStepSub))
         bind_key(self, "]", "A larger brush", lambda: self.size_slider.triggerAction(steps.SliderSingleStepAdd))
+        panes.lent.connect(self._put_down)
         self.setLayout(column(self._grid, self._size, None))
 
     def add(
@@ -66,6 +67,12 @@ class Toolbox(QWidget):
     def choose(self, name: str = "") -> None:
         self._chosen = name or next(iter(self._tools))
         self.take_up()
+
+    def _put_down(self) -> None:
+        self._group.setExclusive(False)
+        for widget in self._group.buttons():
+            widget.setChecked(False)
+        self._group.setExclusive(True)
 
     def take_up(self) -> None:
         name = next(iter(self._tools)) if self._locked and self._chosen in self._editing else self._chosen

@@ -1,9 +1,11 @@
 """From a dropped folder through the preview into a study."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QWidget
 
 from fundus_viewer.gui.dialogs.import_dialog import ImportDialog, show_refusals
 from fundus_viewer.gui.panels.runner import Runner
@@ -21,8 +23,11 @@ class Importing:
         runner: Runner,
         reader: Callable[[], str | None],
         tell: Callable[[str], None],
-        imported: Callable[[Path, Imported], None],
+        activity: Callable[[], object],
+        imported: Callable[[Path, Imported, bool], None],
     ) -> None:
+        """`imported` is also told whether the reader has waited for it, which is so if `activity` has not changed."""
+        self._activity = activity
         self._window = window
         self._runner = runner
         self._reader = reader
@@ -44,11 +49,13 @@ class Importing:
     def _previewed(self, path: Path, home: Path, waiting: Sequence[str] | None, found: Preview) -> None:
         def confirm(decision: Decision) -> None:
             with Study(home, self._reader(), create=True) as study:
-                self._runner.start(study, carry_out, path, decision, waiting, done=done)
+                self._runner.start(study, carry_out, path, decision, waiting, done=partial(done, self._activity()))
 
-        def done(outcome: Imported) -> None:
-            self._imported(home, outcome)
-            self._report(found, outcome)
+        def done(activity: object, outcome: Imported) -> None:
+            is_engaged = QApplication.activeModalWidget() or QApplication.mouseButtons() != Qt.MouseButton.NoButton
+            has_waited = activity == self._activity() and not is_engaged
+            self._imported(home, outcome, has_waited)
+            self._report(found, outcome, has_waited)
 
         if found.arrivals:
             ImportDialog(self._window, Draft(found, None if waiting is None else path), confirm)
@@ -61,11 +68,13 @@ class Importing:
         elif waiting is None:
             self._tell(f"There are no fundus images in {path}; choose another folder.")
 
-    def _report(self, found: Preview, outcome: Imported) -> None:
+    def _report(self, found: Preview, outcome: Imported, is_shown: bool) -> None:
         """What the preview has shown is not said again."""
         shown = found.problems if found.arrivals else []
         problems = [problem for problem in outcome.problems if problem not in shown]
         sentences = []
+        if outcome.added and not is_shown:
+            sentences.append(f"Added {words.quantity(outcome.added, 'image')}; see the list of patients.")
         if outcome.injections:
             sentences.append(f"Added {words.quantity(outcome.injections, 'injection')}.")
         if problems:

@@ -82,6 +82,12 @@ class StudyScreens(QStackedWidget):
     def shows_list(self) -> bool:
         return self.currentWidget() is self.patients
 
+    @property
+    def activity(self) -> object:
+        """It differs after the reader has gone elsewhere or changed something."""
+        steps = self.built_space.session.steps if self.built_space else 0
+        return self.shows_list, steps, self.patients.search.text()
+
     def shut(self) -> None:
         self._builder.stop()
         self._refresher.stop()

@@ -141,7 +141,7 @@ class MainWindow(QMainWindow):
         loading.load(loading.Part.IMPORTING).result()
         from fundus_viewer.gui.screens.importing import Importing
 
-        return Importing(self, self.runner, lambda: self._reader_name, self.tell, self._imported)
+        return Importing(self, self.runner, lambda: self._reader_name, self.tell, self._activity, self._imported)
 
     def open_path(self, path: Path, home: Path | None = None) -> None:
         """A study is opened. Images go through the preview: into `home`, or else the usual study."""
@@ -178,10 +178,13 @@ class MainWindow(QMainWindow):
             self.screens.open_line(self.screens.patients.list.lines[0])
         return True
 
-    def _imported(self, home: Path, outcome: "Imported") -> None:
-        """One patient's images open at their latest. Several patients' are found in the list."""
+    def _activity(self) -> object:
+        return self.screens.activity if self.screens else None
+
+    def _imported(self, home: Path, outcome: "Imported", has_waited: bool) -> None:
+        """A reader who has waited is shown one patient's latest image, or else the list. No other is disturbed."""
         self.watch_bar.reconsider()
-        if not self._show_if_filled(home):
+        if not (has_waited or self._home == home) or not self._show_if_filled(home):
             return
         screens = self.screens
         assert screens is not None
@@ -190,10 +193,10 @@ class MainWindow(QMainWindow):
         patients = {study.series(series).patient for series in {visit.series for visit in added}}
         screens.space.session.reload()
         screens.list_changed()
-        if len(patients) == 1:
+        if has_waited and len(patients) == 1:
             last = [visit for visit in study.visits(added[0].series) if visit.id in outcome.visits][-1]
             screens.open_eye(last.series, last.id)
-        elif patients:
+        elif has_waited and patients:
             screens.show_list()
         screens.space.upkeep.whole_study()
 

@@ -97,13 +97,21 @@ class Workspace(QWidget):
         session = self.session
         as_reader = self.screens.as_reader
         return Commands(
-            sign=lambda: session.sign() if session.current.finished else as_reader(session.sign),
+            sign=self._sign,
             letter=lambda: as_reader(self._write_letter),
             show_patient=self._show_patient,
             treatment=partial(edit_treatment, self, session),
             measures=partial(details.show_measures, self, session),
             carry_out=self.carry_out,
         )
+
+    def _sign(self) -> None:
+        session = self.session
+        self.panes.main.canvas.abandon_gesture()
+        if session.current.finished:
+            session.sign()
+        else:
+            self.screens.as_reader(session.held(session.sign))
 
     def _write_letter(self) -> None:
         from fundus_viewer.gui.dialogs.letter import show_letter
@@ -223,8 +231,8 @@ class Workspace(QWidget):
         self.panes.stop_flicker()
 
     def put_down(self) -> None:
-        """Whatever the mouse was lent to."""
-        self.tasks.give_up()
+        """Whatever the mouse was lent to, or is in the middle of."""
+        self.panes.main.canvas.abandon_gesture()
         self.panes.stop_flicker()
         self.tools.choose()
 
@@ -303,9 +311,8 @@ class Workspace(QWidget):
         """Lend the mouse to one drag, whose ends go to `action(study, shown visit, ends)`."""
 
         def done(ends: object) -> None:
-            self.tell("")
             self.tools.take_up()
             self.session.do(action, ends)
 
-        self.panes.use(Ruler(self.panes, done))
+        self.panes.lend(Ruler(self.panes, done), partial(self.tell, ""))
         self.tell(instruction)

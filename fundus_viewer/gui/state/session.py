@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from threading import Event, Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 from psygnal import Signal
@@ -35,6 +35,8 @@ from fundus_viewer.workflows.analysis.outlines import NO_CLASS, AnsweredVisit, R
 from fundus_viewer.workflows.analysis.runs import ReadyRun
 from fundus_viewer.workflows.analysis.summaries import doubt_of
 from fundus_viewer.workflows.review import corrections, mapping, signing
+
+P = ParamSpec("P")
 
 LONGEST_REDRAW_SECONDS = 0.5
 
@@ -105,6 +107,8 @@ class Session:
         self.images = ImageCache(study)
         self.look: Look | None = None
         self.index = 0
+        self.steps = 0
+        """How often the reader has moved or acted."""
         self._barriers: list[Array] = []
         self._background = ThreadPoolExecutor(1)
         self._renewal: Future[bool] | None = None
@@ -193,6 +197,7 @@ class Session:
 
     def open(self, series: int, visit: int | None = None) -> None:
         """At a visit, or else at the latest."""
+        self.steps += 1
         self._enter(series, visit)
         self.opened.emit()
         self.measured.emit()
@@ -201,6 +206,7 @@ class Session:
         if index != self.index and 0 <= index < len(self.result.visits):
             self.finish_renewal()
             self.index = index
+            self.steps += 1
             self.moved.emit()
 
     def go_to_visit(self, visit: int) -> None:
@@ -266,6 +272,17 @@ class Session:
 
     # Acting
 
+    def held(self, action: Callable[P, None]) -> Callable[P, None]:
+        """For a dialog: the action is refused if another visit has come into view by the time that it is called."""
+        visit = self.visit.id
+
+        def guarded(*arguments: P.args, **options: P.kwargs) -> None:
+            if self.visit.id != visit:
+                raise UserError("Another visit is on screen now, so nothing was changed; close this and try again.")
+            action(*arguments, **options)
+
+        return guarded
+
     def do(self, action: Callable[..., Any], *arguments: Any, then: Callable[[], None] | None = None) -> None:
         """Call `action(study, shown visit, *arguments)`, and bring the results up to date at once."""
         shown = self.current
@@ -276,6 +293,7 @@ class Session:
         self, change: Callable[[], Any], follow: Callable[[], None], then: Callable[[], None] | None = None
     ) -> None:
         """Stored or refused, the window then shows what the study holds. What would reopen a visit is asked first."""
+        self.steps += 1
         try:
             change()
         except WouldReopen as refusal:
