@@ -38,6 +38,8 @@ LEAST_BAND = 0.25
 BAND_UM = 12
 FLOOR = 0.2
 """The share of the pit's depth that counts as its floor."""
+DARK = 0.6
+"""The share of the greatest darkening that counts as the darkest place."""
 RIVAL = 0.8
 """With a second dip this nearly as good, neither is claimed."""
 
@@ -58,9 +60,8 @@ class Pit(NamedTuple):
 
 def find_pit(layers: Layers, lines: Array, um_per_px: float) -> Pit | None:
     thickness = layers.bruch - layers.inner
-    top = _inner_brightness(layers)
     band = layers.mean(layers.pigment - BAND_UM, layers.pigment + BAND_UM) - layers.mean(layers.inner, layers.pigment)
-    maps = np.stack([thickness, top, band, _sag(layers)])
+    maps = np.stack([thickness, *_inner_layers(layers), band, _sag(layers)])
     if is_raster(lines) and (spacing_um := spacing_px(lines) * um_per_px) <= WIDEST_SPACING_UM:
         to_fundus = raster_to_fundus(lines, thickness.shape[1])
         found = _deepest(maps, (spacing_um, layers.um_per_column), LEAST_DEPTH)
@@ -84,12 +85,12 @@ def _sag(layers: Layers) -> Array:
     return np.asarray(layers.inner - (padded[:, : -2 * reach] + padded[:, 2 * reach :]) / 2)
 
 
-def _inner_brightness(layers: Layers) -> Array:
-    """Where the retina is too thin to hold the inner layers, what is missing counts as dark."""
+def _inner_layers(layers: Layers) -> tuple[Array, Array]:
+    """Their brightness, and the share of their depth that the retina is thick enough to hold."""
     first, last = INNER_LAYERS_UM
     end = np.minimum(layers.inner + last, layers.pigment - 2 * BAND_UM)
     present = (end - layers.inner - first).clip(0) / (last - first)
-    return np.asarray(present * layers.mean(layers.inner + first, end))
+    return layers.mean(layers.inner + first, end), present
 
 
 def _deepest(maps: Array, pixel_um: tuple[float, float], least_depth: float) -> Pit | None:
@@ -98,13 +99,13 @@ def _deepest(maps: Array, pixel_um: tuple[float, float], least_depth: float) -> 
         *(np.arange(0, count - 0.999, GRID_UM / um) for count, um in zip(maps.shape[1:], pixel_um, strict=True)),
         indexing="ij",
     )
-    thickness, top, band, sag = (
+    thickness, top, present, band, sag = (
         ndimage.gaussian_filter(ndimage.map_coordinates(values, grid, order=1), SMOOTHING_UM / GRID_UM, mode="nearest")
         for values in maps
     )
     rim = _rim(thickness)
     depth = 1 - thickness / np.maximum(rim, 1)
-    darkening = 1 - top / np.maximum(_rim(top), 0.01)
+    darkening = 1 - present * top / np.maximum(_rim(present * top), 0.01)
     is_macula = (rim >= THINNEST_RIM_UM) & (ndimage.gaussian_filter(band, RIM_UM[0] / 2 / GRID_UM) >= LEAST_BAND)
     plausible = is_macula & (depth >= least_depth) & (darkening >= LEAST_DARKENING) & (sag >= LEAST_SAG_UM)
     evidence = np.where(plausible, depth * np.sqrt(darkening.clip(0)), 0)
@@ -121,7 +122,11 @@ def _deepest(maps: Array, pixel_um: tuple[float, float], least_depth: float) -> 
         return None
     floor = near * (thickness[lowest] + FLOOR * (rim[best] - thickness[lowest]) - thickness).clip(0)
     thinnest = np.array(ndimage.center_of_mass(floor))
-    darkest = np.array(ndimage.center_of_mass((darkening - darkening[near].max() / 2).clip(0) * near))
+    # Atrophy beside a spared fovea can be the deeper dip, but what is left of its inner layers is brighter.
+    shade = (1 - top / np.maximum(_rim(top), 0.01)) * (away_um <= RIM_UM[-1])
+    if shade.max() <= 0:
+        return None
+    darkest = np.array(ndimage.center_of_mass((shade - DARK * shade.max()).clip(0)))
     row, column = (thinnest + darkest) / 2 * GRID_UM / pixel_um
     error_um = np.hypot(LEAST_ERROR_UM, DISAGREEMENT * GRID_UM * np.linalg.norm(thinnest - darkest))
     return Pit((float(column), float(row)), float(error_um), float(evidence[best]))
