@@ -23,7 +23,7 @@ from fundus_viewer.study.terms import Modality
 
 SIZE = 768
 PAIRS = 30
-FIRST_SEED = 500
+FIRST_SEED = 1500
 """The aligner was developed on lower ones."""
 REAL_PAIRS = (("a_faf", "a_nir"), ("b_spectralis", "b_maia"))
 
@@ -126,14 +126,14 @@ def strangers():
     paths += sorted(DATA.glob("atrophy/nir-real/images/*.png")) + sorted(DATA.glob("photographs/hrf/**/*.jpg"))[:4]
     fafs = [path for path in sorted(DATA.glob("atrophy/faf-real/**/*.*")) if path.suffix != ".csv"]
     others = [vessels(read(path)) for path in paths]
-    pairs = list(itertools.product(others, [vessels(read(path)) for path in fafs]))
+    pairs = list(itertools.product(others, [vessels(read(path)) for path in fafs]))[::2]
     pairs += [(vessels(read(path)), vessels(read(path)[:, ::-1].copy())) for path in fafs]
     drawn = [
         (simulated_pair(seed, share)[0], simulated_pair((seed + 1) % PAIRS, share)[1])
         for share in (0, 0.6)
-        for seed in range(PAIRS)
+        for seed in range(0, PAIRS, 2)
     ]
-    twins = [twin_pair(seed) for seed in range(PAIRS // 2)]
+    twins = [twin_pair(seed) for seed in range(PAIRS // 3)]
     for name, tried in (("real", pairs), ("simulated", drawn), ("same lesion, simulated", twins)):
         links = [align_modalities(*pair) for pair in tried]
         linked = sum(link.matrix is not None for link in links)

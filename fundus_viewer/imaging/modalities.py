@@ -28,15 +28,17 @@ LEAST_OVERLAP = 0.3
 """Of the smaller field."""
 
 EDGE_PX = 1.0
+SHADING_PX = 21
+"""A slope that lasts this far is haze or shadow."""
 AROUND_PX = 12
 FAINT = 6
 """An edge counts half where its energy is this many times what is usual around it."""
 
-SEARCH_SHRINK = 4
-SEARCH_CANVAS = 144
+SEARCHES = ((4, 144), (2.5, 180))
+"""How far the views are shrunk, and the side of the canvas. The second is for images that share only fine detail."""
 ZOOMS = 1.06 ** np.arange(-16, 17)
 TURNS_DEGREES = (-12, -8, -4, 0, 4, 8, 12)
-GUESSES = 6
+GUESSES = 4
 
 BLOCK_PX = 32
 LEAST_BLOCKS = 10
@@ -73,7 +75,8 @@ def _edges(log: Array, inside: Mask) -> Array:
     would match.
     """
     smooth = blur(log, EDGE_PX)
-    dx, dy = (cv2.Sobel(smooth, -1, order, 1 - order) for order in (1, 0))
+    slopes = (cv2.Sobel(smooth, -1, order, 1 - order) for order in (1, 0))
+    dx, dy = (slope - cv2.blur(slope, (SHADING_PX, SHADING_PX)) for slope in slopes)
     inner = erode(inside, 2)
     energy = dx * dx + dy * dy
     usual = blur_within(np.sqrt(energy), inner, AROUND_PX) ** 2
@@ -106,37 +109,37 @@ def _for_step(image: VesselMap, step: float) -> Array:
 def _guesses(first: VesselMap, second: VesselMap) -> Iterator[Affine]:
     if by_vessels := align(first, second).matrix:
         yield np.linalg.inv(second.to_file) @ as_affine(by_vessels) @ first.to_file
-    yield from _searched(first, second)
+    for shrink, side in SEARCHES:
+        yield from _searched(first, second, shrink, side)
 
 
-def _searched(first: VesselMap, second: VesselMap) -> list[Affine]:
+def _searched(first: VesselMap, second: VesselMap, shrink: float, side: int) -> list[Affine]:
     """The best shift at every turn and magnification, by cross-correlation of small views."""
-    canvas = SEARCH_CANVAS, SEARCH_CANVAS
+    canvas = side, side
 
     def centred(image: VesselMap, degrees: float, zoom: float) -> Affine:
-        turn = cv2.getRotationMatrix2D((0, 0), degrees, zoom * SEARCH_SHRINK)[:, :2]
+        turn = cv2.getRotationMatrix2D((0, 0), degrees, zoom * shrink)[:, :2]
         shift = np.divide(image.log.shape[::-1], 2) - turn @ np.divide(canvas, 2)
         return np.vstack([np.column_stack([turn, shift]), (0, 0, 1)])
 
     def spectrum(image: VesselMap, log: Array, transform: Affine) -> Array:
         return cv2.dft(_seen(image, log, transform, canvas)[0])
 
-    off_centre = np.hypot(*(np.indices(canvas) - SEARCH_CANVAS // 2)) / (SEARCH_CANVAS / 2)
+    off_centre = np.hypot(*(np.indices(canvas) - side // 2)) / (side / 2)
     likely = 1 / (1 + 2 * off_centre**2)  # both images are usually aimed at the macula
     found = []
     for zoom in ZOOMS:
-        # The narrower field keeps its size on the canvas, within a factor that leaves the other one room.
-        own_zoom = max(1, zoom**-0.5)
+        own_zoom = max(1, zoom**-0.5)  # the first is reduced, so that a wider second field has room
         to_first = centred(first, 0, own_zoom)
-        fixed = spectrum(first, _for_step(first, SEARCH_SHRINK * own_zoom), to_first)
-        log = _for_step(second, SEARCH_SHRINK * own_zoom * zoom)
+        fixed = spectrum(first, _for_step(first, shrink * own_zoom), to_first)
+        log = _for_step(second, shrink * own_zoom * zoom)
         for degrees in TURNS_DEGREES:
             to_second = centred(second, degrees, own_zoom * zoom)
             moving = spectrum(second, log, to_second)
             scores = cv2.idft(cv2.mulSpectrums(moving, fixed, 0, conjB=True))[..., 0]
             _, peak, _, place = cv2.minMaxLoc(np.fft.fftshift(scores) * likely)
             shift = np.eye(3)
-            shift[:2, 2] = np.subtract(place, SEARCH_CANVAS // 2)
+            shift[:2, 2] = np.subtract(place, side // 2)
             found.append((peak / (scores.std() + 1e-6), to_second @ shift @ np.linalg.inv(to_first)))
     found.sort(key=lambda guess: -guess[0])
     return [transform for _, transform in found[:GUESSES]]
