@@ -22,7 +22,7 @@ from fundus_viewer.study.terms import Modality
 
 VOLUMES = ("atrophy/export.xml", "detachment/export.xml")
 EYES = 60
-FIRST_SEED = 500
+FIRST_SEED = 1500
 """The pit finder was developed on lower ones."""
 
 

@@ -79,7 +79,7 @@ def _take_images(study: Study, source: Input, batch: Batch, progress: Progress) 
     rows = [row for row in draft.rows if row.arrival.image.whole_file in whole]
     rows = [row for row in rows if row.arrival.handled is not Handled.DECLINED]
     clear = _clear_rows(study, draft, rows)
-    with_oct = whole & {*found.scans, *(image.whole_file for image in found.known if image.volume)}
+    with_oct = whole.intersection(found.scans)
     imported = import_input(
         study,
         source.narrowed({row.arrival.image.whole_file for row in clear.values()} | with_oct),

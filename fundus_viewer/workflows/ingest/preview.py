@@ -64,7 +64,7 @@ class Preview:
     has_treatments: bool = False
     """Whether a sheet of them comes with it, which is worth importing even with no new image."""
     scans: Sequence[str] = ()
-    """The DICOM files with an OCT scan that names a fundus image."""
+    """The files that may add an OCT to a visit, and leave nothing to ask."""
 
 
 def preview(
@@ -79,6 +79,7 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
     gallery = Gallery(study, progress) if study else None
     comparer = _Comparer(gallery)
     images = []
+    with_volume: set[str] = set()
     arrivals = {}
     problems = []
     skipped = []
@@ -88,7 +89,9 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
         elif isinstance(outcome, Skipped):
             skipped.append(outcome)
         else:
-            images.append(replace(outcome, pixels=None))
+            images.append(replace(outcome, pixels=None, volume=None))
+            if outcome.volume:
+                with_volume.add(outcome.file)
             if outcome.pixels is not None and not (study and study.pixels.path(outcome.hash).exists()):
                 arrivals[outcome.file] = comparer.arrival(images[-1], outcome.pixels)
     has_treatments = bool(source.treatment_sheets)
@@ -106,6 +109,7 @@ def preview_input(study: Study | None, source: Input, progress: Progress = silen
         if image.file not in known
     ]
     held = [image for image in images if image.file in known]
+    scans += [image.whole_file for image in held if image.file in with_volume]
     new = list(_with_history(study, new))
     return Preview(new, held, problems, skipped, gallery.eyes, day_first, has_treatments, scans)
 
