@@ -1,4 +1,5 @@
 import csv
+import pickle
 from dataclasses import replace
 
 import cv2
@@ -13,6 +14,7 @@ from fundus_viewer.study.deletion import delete_visits
 from fundus_viewer.workflows.export.exporter import export
 from fundus_viewer.workflows.ingest.importer import import_images
 from fundus_viewer.workflows.ingest.intake import take
+from fundus_viewer.workflows.ingest.preview import preview
 from fundus_viewer.workflows.ingest.watching import Watcher
 from fundus_viewer.workflows.review import overrides
 from fundus_viewer.workflows.review.oct import slab_of, volume_of, why_no_volume
@@ -141,6 +143,13 @@ def test_importing_again_adds_the_volume_changes_no_signed_number_and_never_lose
     assert (shown.visit.id, shown.visit.oct.scans, shown.frame, shown.status) == (visit.id, 33, signed.frame, "signed")
     cut_off(tmp_path / "vol/a.vol")
     assert imported(study, tmp_path / "vol").visit.oct == shown.visit.oct
+
+
+@pytest.mark.parametrize("write_files", [write_xml, write_vol, write_e2e, write_dicom])
+def test_a_preview_can_leave_the_process_that_made_it(write_files, study, tmp_path):
+    write_files(tmp_path / "in", scanned_eye().volume)
+    found = pickle.loads(pickle.dumps(preview(study, tmp_path / "in")))
+    assert (len(found.arrivals), found.skipped, found.problems) == (1, [], [])
 
 
 def test_a_watched_folder_takes_a_scan_that_comes_before_its_image(study, tmp_path):
