@@ -104,7 +104,7 @@ def test_a_change_that_reopens_is_asked_about_and_can_be_undone(session):
         session.sign()
     before = [one.seal for one in session.result.visits]
     told = []
-    session.reopened.connect(told.append)
+    session.reopened.connect(lambda text, _: told.append(text))
     session.go_to(0)
     change(session, eye=Eye.OS)
     (question,) = session.questions

@@ -72,6 +72,8 @@ QLineEdit[role="search"] {{ border: 1px solid {RAISED}; border-radius: 4px; padd
 QCheckBox::indicator:unchecked {{ border: 1px solid #6c7583; border-radius: 2px; background: {FIELD}; }}
 QListWidget::item {{ padding: 3px; }}
 QHeaderView[role="plain"]::section {{ background: {PANEL}; color: {FAINT}; border: none; padding: 6px 10px; }}
+QSlider::groove:horizontal {{ height: 4px; border-radius: 2px; background: #59616e; }}
+QSlider::handle:horizontal {{ width: 14px; margin: -5px 0; border-radius: 7px; background: {BLUE}; }}
 QStatusBar::item {{ border: none; }}
 """
 
@@ -89,6 +91,11 @@ def apply_style(application: QApplication) -> None:
         palette.setColor(part, QColor(colour))
     application.setPalette(palette)
     application.setStyleSheet(STYLE)
+
+
+def reader_is_engaged() -> bool:
+    """In a dialog or a gesture, under which nothing may change."""
+    return bool(QApplication.activeModalWidget()) or QApplication.mouseButtons() != Qt.MouseButton.NoButton
 
 
 def with_properties(widget: W, **properties: Any) -> W:
@@ -226,6 +233,7 @@ def scrolling(widget: QWidget) -> QScrollArea:
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> QTableWidget:
     widget = QTableWidget(len(rows), len(header))
     widget.setHorizontalHeaderLabels(list(header))
+    widget.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
     widget.verticalHeader().hide()
     widget.verticalHeader().setDefaultSectionSize(22)
     widget.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)

@@ -13,7 +13,7 @@ from fundus_viewer.reports.words import day, figure
 from fundus_viewer.study.records import Course
 
 FORECAST_CAVEAT = "This is a forecast, not a measurement, and it was tested on simulated eyes only."
-NEEDS_VISITS = "three visits over six months"
+NEEDS_VISITS = "three visits with atrophy over six months"
 FAR_YEARS = 10
 """No time beyond this is named."""
 SOON_YEARS = 0.1
@@ -36,9 +36,13 @@ def _why_no_rate(result: SeriesResult) -> str:
 
 
 def course_name(course: Course) -> str:
-    until = f" to {day(course.stop)}" if course.stop else ""
-    count = f", {words.quantity(len(course.injections), 'injection')}" if course.injections else ""
-    return f"{course.drug or 'Treatment'} from {day(course.start)}{until}{count}"
+    """By its injections where they are known, since nothing was given on the day that it is counted until."""
+    drug = course.drug or "Treatment"
+    if len(course.injections) == 1:
+        return f"{drug}, one injection on {day(course.start)}"
+    if course.injections:
+        return f"{drug}, {len(course.injections)} injections from {day(course.start)} to {day(course.injections[-1])}"
+    return f"{drug} from {day(course.start)}" + (f" to {day(course.stop)}" if course.stop else "")
 
 
 def period_name(period: Period) -> str:

@@ -85,13 +85,17 @@ def visit_name(series: SeriesResult, one: VisitResult) -> str:
     return f"Image {[other.visit.id for other in series.visits].index(one.visit.id) + 1}"
 
 
-def patient_details(patient: Patient) -> str:
-    born = f"born {day(patient.birth_date)}" if patient.birth_date else None
-    return ", ".join(filter(None, (patient.name, born)))
+def _born(patient: Patient) -> str:
+    return f"born {day(patient.birth_date)}" if patient.birth_date else ""
+
+
+def born_and_named(patient: Patient) -> str:
+    """The name is last, for where a long one is cut short."""
+    return ", ".join(filter(None, (_born(patient), patient.name)))
 
 
 def patient_name(patient: Patient) -> str:
-    return ", ".join(filter(None, (patient.code, patient_details(patient))))
+    return ", ".join(filter(None, (patient.code, patient.name, _born(patient))))
 
 
 def eye_title(eye: Eye | None) -> str:

@@ -30,6 +30,8 @@ class Changing:
         self.touched: set[int] = set()
         """The series whose signatures it may affect."""
         self.logged = False
+        self.renamed = False
+        """Whether it replaced a patient's ID. The old one is kept nowhere, so that cannot be undone."""
 
     def add(self, kind: type[Addable], **fields: Any) -> Addable:
         return self.study._database.add(kind, **fields)
@@ -42,6 +44,8 @@ class Changing:
         if after == before:
             return after
         database.save(after)
+        if isinstance(before, Patient) and isinstance(after, Patient) and before.code != after.code:
+            self.renamed = True
         changed = {name for name in fields.keys() - UNLOGGED if getattr(before, name) != getattr(after, name)}
         if changed:
             old, new = (version.model_dump(mode="json", include=changed) for version in (before, after))
@@ -84,9 +88,9 @@ def changing(study: Study, reason: str, undoable: bool = True) -> Iterator[Chang
         if broken and not study.may_reopen:
             raise seals.WouldReopen(reason, broken)
         reopened = tuple(history.reopen(study, reading, reason).id for _, reading in broken)
-        if reopened:
-            database.save(record.replace(reopened=reopened))
-        elif not change.logged:
+        if reopened or change.logged:
+            database.save(record.replace(reopened=reopened, undoable=undoable and not change.renamed))
+        else:
             database.rows("DELETE FROM changes WHERE id = ?", record.id)
 
 
@@ -103,6 +107,18 @@ def last_change(study: Study) -> Change | None:
     """This reader's latest change that can be undone."""
     where = "json_extract(record, '$.undoable') AND json_extract(record, '$.reader') = ? ORDER BY id DESC"
     return study._database.first(Change, where, study.reader)
+
+
+def patients_of(study: Study, change: Change) -> list[Patient]:
+    """Those whose records it altered. A change to the whole study has none."""
+    database = study._database
+    numbers = set()
+    for edit in database.select(Edit, "change = ?", change.id):
+        record = database.get(KINDS[edit.table], edit.subject)
+        record = study.series(record.series) if isinstance(record, Visit) else record
+        if not isinstance(record, Settings):
+            numbers.add(record.id if isinstance(record, Patient) else record.patient)
+    return [study.patient(number) for number in sorted(numbers)]
 
 
 def undo(study: Study, change: Change) -> None:

@@ -34,7 +34,7 @@ class Summary(Record):
     curve: tuple[tuple[float, float], ...] = ()
     """Years and mm² of the visits that the rate is fitted to."""
     to_check: int = 0
-    """How many unsigned visits have a warning."""
+    """How many visits need a look."""
     doubt: float = 0
     """The method's greatest over the visits that no reader has worked on."""
 

@@ -39,7 +39,7 @@ class Comparison(QObject):
         self.choice: Choice | None = None
         self._choices: list[Choice] = []
         self.chooser = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.chooser.setMinimumContentsLength(30)
+        self.chooser.setMinimumContentsLength(34)
         self.chooser.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.chooser.activated.connect(lambda n: self.show(self._choices[n]))
         self.blend = slider(0, 100, 0, lambda percent: self._settings.set(blend=percent / 100))
@@ -132,7 +132,7 @@ class Comparison(QObject):
     def _field_onto_field(self, other: SeriesResult) -> Affine:
         """From this series' reference to another's, middle on middle and equally wide."""
         own, theirs = (
-            self._session.images.loaded(result.reference.visit, result.series.modality).scan.field
+            self._session.images.to_show(result.reference.visit, result.series.modality).scan.field
             for result in (self._session.result, other)
         )
         zoom = max(theirs.shape) / max(own.shape)
@@ -146,9 +146,13 @@ class Comparison(QObject):
             for one in own.visits
             if one is not self._session.current
         }
+        linked = {one.series.series.id for one in self._others.counterparts() if one.transform is not None}
         for number, other in others.items():
-            series = f"{words.eye_title(other.series.eye)}, {other.series.modality}"
-            titles[Choice(number)] = f"{series} · {_title(other, shown[number])}"
+            kind = other.series.modality
+            title = f"{words.eye_title(other.series.eye)}, {kind} · {_title(other, shown[number])}"
+            if number in linked:  # its own area would stand over another outline
+                title = f"{kind} · {words.visit_name(other, shown[number])}, under the {own.series.modality} outline"
+            titles[Choice(number)] = title
         self._choices = list(titles)
         self.chooser.clear()
         self.chooser.addItems(list(titles.values()))

@@ -80,7 +80,13 @@ class Display:
         return self.other or Subject.of(self.session.result, self.session.current)
 
     def _loaded(self, subject: Subject) -> Loaded:
-        return self.session.images.loaded(subject.one.visit, subject.result.series.modality)
+        return self.session.images.to_show(subject.one.visit, subject.result.series.modality)
+
+    @property
+    def fault(self) -> str:
+        """Why there is no image."""
+        other = self.backdrop
+        return self._loaded(Subject.of(other.series, other.shown) if other else self.subject).fault
 
     def fit(self) -> None:
         subject = self.subject

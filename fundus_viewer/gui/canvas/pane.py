@@ -27,7 +27,9 @@ class Pane:
         self.canvas = ViewerCanvas(camera)
         self.display = Display(self.canvas, scene)
         self.caption = label(role="plate", wrap=False)
-        self.legend = with_properties(QLabel(), role="plate")
+        self.fixed_caption = ""
+        """A task's, in place of the usual one."""
+        self.legend = with_properties(QLabel(textFormat=Qt.TextFormat.RichText), role="plate")
         self.top = row(self.caption, None)
         self.bottom = row(None)
         """Controls can be added to these two."""
@@ -39,8 +41,10 @@ class Pane:
 
     def refresh(self, caption: str, note: str = "") -> None:
         self.display.refresh()
+        caption = self.fixed_caption or caption
         self.caption.setText(caption)
         self.caption.setVisible(bool(caption))
+        note = self.display.fault or note
         lines = [html.escape(note)] if note else self._legend_lines()
         self.legend.setWordWrap(bool(note))
         self.legend.setText("<br>".join(lines))

@@ -16,7 +16,6 @@ from fundus_viewer.gui.canvas.tools import Pointer
 from fundus_viewer.gui.widgets import button
 from fundus_viewer.measures.series import VisitResult
 from fundus_viewer.reports import words
-from fundus_viewer.study.readings import Reading
 from fundus_viewer.workflows.review import overrides
 
 LANDMARKS = 3
@@ -40,6 +39,10 @@ class PaneTasks(QObject):
         panes.refreshed.connect(self._follow)
         panes.second_closed.connect(self._closed)
 
+    @property
+    def is_under_way(self) -> bool:
+        return self._visit is not None
+
     def give_up(self) -> None:
         if self._visit is not None:
             self._panes.close_second()
@@ -49,13 +52,14 @@ class PaneTasks(QObject):
         pane = self._panes.open_second()
         self._visit = self._session.visit.id
         pane.display.other = Subject.of(self._session.result, beside)
-        pane.refresh(caption)
+        pane.fixed_caption = caption
+        pane.refresh("")
         self._tell(instruction)
         return pane
 
     def _follow(self) -> None:
         if self._visit == self._session.visit.id:
-            self._panes.second.display.refresh()
+            self._panes.second.refresh("")
         else:
             self.give_up()
 
@@ -66,6 +70,7 @@ class PaneTasks(QObject):
         for pane in (self._panes.main, self._panes.second):
             pane.canvas.marks = []
             pane.display.preview = None
+            pane.fixed_caption = ""
         while self._buttons:
             self._buttons[-1].hide()
             self._buttons.pop().deleteLater()
@@ -94,9 +99,12 @@ class PaneTasks(QObject):
         second.canvas.use(Pointer(self._panes, partial(mark, 0)))
         self._panes.lend(Pointer(self._panes, partial(mark, 1)), self.give_up)
 
-    def settle(self, readings: tuple[Reading, Reading]) -> None:
+    def settle(self) -> None:
         """Two blind readers' outlines of the visit in view, one in each pane."""
         session = self._session
+        if session.dispute is None:
+            raise UserError("That disagreement has been settled meanwhile.")
+        readings = session.dispute.first, session.dispute.second
         second = self._begin(
             session.current, "", "Start from one of the two readings, correct it if need be, and sign."
         )
@@ -108,6 +116,8 @@ class PaneTasks(QObject):
             pane.bottom.insertWidget(0, self._buttons[-1])
             self._buttons[-1].show()
             pane.display.preview = outline
+            assert reading.seal is not None
+            pane.fixed_caption = f"{name} · {words.area_of(session.current, reading.seal.measures.area_px)}"
         self._panes.lend(None, self.give_up)
         self._panes.refresh()
 

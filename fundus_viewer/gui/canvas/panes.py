@@ -126,7 +126,7 @@ class Panes(QWidget):
         is_about_file = self.main.display.mode is Mode.DISC
         self.main.refresh(session.visit.file if is_about_file else flicker + caption_of(subject.result, subject.one))
         self.refreshed.emit()
-        self.sketch(barrier_drawing([] if self.settings.hidden else session.barriers), name="barriers")
+        self.sketch(barrier_drawing([] if self.settings.hidden or is_about_file else session.barriers), name="barriers")
 
     # For the tools
 

@@ -15,8 +15,8 @@ def edit_visit(parent: QWidget, session: Session) -> None:
     visit = session.visit
     form = FactsForm()
     form.show_facts([facts_of(session.study, visit)])
-    whole_patient = with_properties(QCheckBox("Another ID holds for all of this patient's images"), checked=True)
-    whole_series = QCheckBox("Another eye or kind holds for all visits of this eye")
+    whole_series = QCheckBox("Move all of this eye's visits with it, if the patient, eye or kind changes")
+    hint = label("To correct the ID of all of a patient's images, use Patient ▸ ID, name and birth date.", "faint")
     ungradable = with_properties(QCheckBox("Ungradable: leave it out of the growth"), checked=visit.ungradable)
     comment = QPlainTextEdit(visit.comment, placeholderText="Comment, printed in the report", tabChangesFocus=True)
     comment.setMaximumHeight(90)
@@ -30,15 +30,15 @@ def edit_visit(parent: QWidget, session: Session) -> None:
             "acuity": typed_acuity(acuity.text()),
         }
         changes = form.changes() | {name: value for name, value in remarks.items() if value != getattr(visit, name)}
-        scope = whole_patient.isChecked(), whole_series.isChecked()
+        all_visits = whole_series.isChecked()
         if changes:
-            session.do(lambda study, _: facts.correct_visit(study, visit, changes, *scope))
+            session.do(lambda study, _: facts.correct_visit(study, visit, changes, whole_series=all_visits))
 
     parts = (
         label(visit.file, "faint"),
         form,
-        whole_patient,
         whole_series,
+        hint,
         row(label("Visual acuity", wrap=False), acuity),
         ungradable,
         comment,

@@ -31,11 +31,11 @@ def show_history(parent: QWidget, session: Session) -> None:
         session.bring_back(readings[versions.currentRow()])
 
     dialog = Dialog(parent, "History of this visit")
-    dialog.resize(820, 400)
     if readings:
+        dialog.resize(820, 400)
         dialog.present(versions, confirm=session.held(bring_back), verb="Bring this version back")
     else:
-        dialog.present(label("No reader has changed or signed this visit.", "faint"), None)
+        dialog.present(label("No reader has changed or signed this visit.", wrap=False))
 
 
 def _area(session: Session, reading: Reading) -> str:

@@ -1,13 +1,21 @@
 """The card of shortcuts. It is gathered from the controls themselves, so it cannot fall behind."""
 
+from collections.abc import Iterator
+
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
-from PySide6.QtWidgets import QFormLayout, QWidget
+from PySide6.QtWidgets import QFormLayout, QMainWindow, QWidget
 
 from fundus_viewer.gui.widgets import Dialog, column, label, row
 
 
-def show_shortcuts(window: QWidget) -> None:
-    in_menus = [(item.shortcut(), item.text().removesuffix("…")) for item in window.findChildren(QAction)]
+def _in_order(menu: QWidget) -> Iterator[QAction]:
+    for item in menu.actions():
+        inner = item.menu()
+        yield from _in_order(inner) if isinstance(inner, QWidget) else [item]
+
+
+def show_shortcuts(window: QMainWindow) -> None:
+    in_menus = [(item.shortcut(), item.text().removesuffix("…")) for item in _in_order(window.menuBar())]
     on_screen = [
         (shortcut.key(), shortcut.whatsThis())
         for shortcut in window.findChildren(QShortcut)

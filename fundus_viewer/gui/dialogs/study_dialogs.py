@@ -11,7 +11,6 @@ from fundus_viewer.gui.widgets import Dialog, button, label, row, table, with_pr
 from fundus_viewer.reports import words
 from fundus_viewer.study.changes import set_protocol
 from fundus_viewer.study.consensus import Pair
-from fundus_viewer.study.readings import Reading
 from fundus_viewer.study.records import Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.analysis import choosing, runs
@@ -61,7 +60,7 @@ def show_agreement(
     parent: QWidget,
     session: Session,
     export: Callable[[str], None],
-    settle: Callable[[Visit, tuple[Reading, Reading]], None],
+    settle: Callable[[Visit], None],
 ) -> None:
     graders = session.study.protocol.graders
     if not graders or session.study.grader:
@@ -88,9 +87,8 @@ def show_agreement(
     dialog = Dialog(parent, "Agreement of the blind readers")
 
     def choose(number: int) -> None:
-        _, visit, pair = found.queue[number]
         dialog.accept()
-        settle(visit, (pair.first, pair.second))
+        settle(found.queue[number].visit)
 
     queue.cellClicked.connect(lambda number, _: choose(number))
     heading = label("To settle: click a row" if rows else "There is nothing to settle.", "heading")

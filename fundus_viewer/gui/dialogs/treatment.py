@@ -56,7 +56,10 @@ class TreatmentDialog(Dialog):
         load = button("Load a sheet…", self._choose_sheet, tip="Take this eye's rows from a sheet of injections")
         self._fill()
         self.resize(560, 520)
-        self.present(form, self.table, row(self._remove, self._end, None, load), self._summary, confirm=self._save)
+        whose = label(f"{words.patient_name(session.result.patient)}: {words.eye_title(eye).lower()}", "title")
+        self.present(
+            whose, form, self.table, row(self._remove, self._end, None, load), self._summary, confirm=self._save
+        )
         self.dates.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from enum import StrEnum
 
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
 
 from fundus_viewer.gui.icons import icon_button
 from fundus_viewer.gui.state.scene import Scene
@@ -12,6 +13,7 @@ from fundus_viewer.reports import words
 from fundus_viewer.study.records import Series
 from fundus_viewer.study.terms import Eye, Modality
 
+LONGEST_TEXT_PX = 250
 MODALITY_TITLES = {Modality.FAF: "FAF", Modality.NIR: "NIR", Modality.CFP: "Colour"}
 
 
@@ -36,14 +38,13 @@ class EyeBar(QWidget):
         self._all: list[Series] = []
         self.back = icon_button("chevron-left", "Patients", back, "Backspace", "Back to the list of patients")
         self.patient = label(role="title", wrap=False)
-        self.patient.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
-        self.patient.setMinimumWidth(1)
+        self.details = label(role="faint", wrap=False)
         self.eyes = Choices(self._choose_eye)
         self.modalities = Choices(self._choose_modality)
         self.oct = button("OCT", toggle_oct, "4", "Show the B-scan under the cursor", checkable=True)
         self.works = Choices(choose_work, role="tab")
         self.show_work(Work.READING, has_news=False)
-        layout = row(self.back, self.patient, self.eyes, self.modalities, self.oct, None, self.works)
+        layout = row(self.back, self.patient, self.details, self.eyes, self.modalities, self.oct, None, self.works)
         layout.setSpacing(16)
         layout.setContentsMargins(8, 4, 8, 4)
         self.setLayout(layout)
@@ -51,13 +52,27 @@ class EyeBar(QWidget):
         self._follow()
 
     def show_work(self, work: Work, has_news: bool) -> None:
-        self.works.offer({one: f"{one} ●" if has_news and one is Work.TRAIN else one for one in Work}, work)
+        self._work = work
+        self._has_news = has_news
+        self._show_works()
+
+    def _show_works(self) -> None:
+        """A reader who grades blind neither trains on the others' outlines nor exports them."""
+        titles = {one: one.value for one in Work} | {Work.TRAIN: f"{Work.TRAIN}{' ●' * self._has_news}"}
+        if self._session.study.grader:
+            del titles[Work.TRAIN]
+        self.works.offer(titles, self._work)
 
     def _follow(self) -> None:
         session = self._session
         own = session.series
         self._all = sorted(session.study.all_series(own.patient), key=lambda one: (one.eye or "unknown", one.modality))
-        self.patient.setText(words.patient_name(session.result.patient))
+        patient = session.result.patient
+        for widget, text in ((self.patient, patient.code), (self.details, words.born_and_named(patient))):
+            widget.ensurePolished()
+            widget.setText(widget.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, LONGEST_TEXT_PX))
+            widget.setVisible(bool(text))
+        self._show_works()
         self.eyes.offer({one.eye: words.eye_title(one.eye) for one in self._all}, own.eye)
         of_this_eye = [one for one in self._all if one.eye == own.eye] if own.eye else [own]
         self.modalities.offer({one.id: MODALITY_TITLES[one.modality] for one in of_this_eye}, own.id)

@@ -12,21 +12,28 @@ TOP_PX = 88
 
 
 class Message(QFrame):
-    def __init__(self, parent: QWidget, undo: Callable[[], None]) -> None:
+    def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setProperty("role", "message")
         self.text = label()
-        self.undo = button("Undo that", undo)
+        self.undo = button("Undo that", self._undo_it)
         layout = row(self.text, self.undo, button("Dismiss", lambda: self.tell(""), tip="Esc does the same"), margin=10)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self._parent = parent
         parent.installEventFilter(self)
-        self.hide()
+        self.tell("")
 
-    def tell(self, text: str, undoable: bool = False) -> None:
+    def _undo_it(self) -> None:
+        undo = self._undo
+        self.tell("")
+        if undo:
+            undo()
+
+    def tell(self, text: str, undo: Callable[[], None] | None = None) -> None:
+        self._undo = undo
         self.text.setText(text)
-        self.undo.setVisible(undoable)
+        self.undo.setVisible(undo is not None)
         self.setVisible(bool(text))
         self._place()
         self.raise_()

@@ -29,7 +29,7 @@ def texts(line: Line, column: Column) -> tuple[str, str]:
     series = listing.series
     match column:
         case Column.PATIENT:
-            return listing.patient.code, words.patient_details(listing.patient)
+            return listing.patient.code, words.born_and_named(listing.patient)
         case Column.EYE:
             return words.eye_title(series.eye), words.MODALITIES[series.modality]
         case Column.LAST_VISIT:

@@ -44,7 +44,9 @@ class ReadingTools(Toolbox):
         tip = "Start from the previous visit's outline"
         self._copy = self.add_command("content-duplicate", "Previous", "V", tip, session.copy_previous)
         self._undo = self.add_command("undo", "Undo", "Ctrl+Z", "Undo this visit's last change", session.undo)
-        self._redo = self.add_command("redo", "Redo", "Ctrl+Shift+Z", "Redo it", session.redo)
+        self._redo = self.add_command(
+            "redo", "Redo", "Ctrl+Shift+Z", "Redo this visit's last undone change", session.redo
+        )
         session.measured.connect(self._follow)
         session.moved.connect(self._follow)
         session.opened.connect(self.choose)
@@ -52,8 +54,8 @@ class ReadingTools(Toolbox):
 
     def _follow(self) -> None:
         session = self._session
-        is_open = not session.locked
-        self.lock(session.locked)
+        is_open = not (session.locked or session.image_fault)
+        self.lock(not is_open)
         self._undo.setEnabled(is_open and session.can_undo)
         self._redo.setEnabled(is_open and session.can_redo)
         self._copy.setEnabled(is_open and (session.previous is not None or (session.renewing and session.index > 0)))

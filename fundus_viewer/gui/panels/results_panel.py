@@ -117,7 +117,7 @@ class ResultsPanel(QWidget):
         self.sign.setVisible(not (current.finished and result.signed))
         self.sign.setText("Next" if current.finished else "Sign")
         self.sign.setIcon(icon("arrow-right" if current.finished else "check"))
-        self.sign.setEnabled(current.finished or current.lesion is not None)
+        self.sign.setEnabled(current.finished or (current.lesion is not None and not session.image_fault))
         self._follow_chart(known)
 
     def _near(self, known: Foreseen | None) -> Headline:

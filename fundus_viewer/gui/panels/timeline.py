@@ -39,12 +39,17 @@ class Timeline(QWidget):
         self._thumbnails = thumbnails
         self.setFixedHeight(AXIS_Y + 28)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        for signal in (session.measured, session.moved, settings.changed):
+        session.measured.connect(self._measured)
+        for signal in (session.moved, settings.changed):
             signal.connect(self._changed)
         thumbnails.arrived.connect(self._changed)
-        self._changed()
+        self._measured()
 
     def _changed(self) -> None:
+        self.update()
+
+    def _measured(self) -> None:
+        self._to_check = {one.visit.id for one in self._session.result.visits if self._session.needs_a_look(one)}
         undated = sum(one.visit.date is None for one in self._session.result.visits)
         self._undated_share = min(UNDATED_SHARE * undated, 0.5)
         self.update()
@@ -164,7 +169,7 @@ class Timeline(QWidget):
     def _paint_mark(
         self, painter: QPainter, one: VisitResult, place: QPointF, radius: float, onset: QColor | None
     ) -> None:
-        asks = bool(one.warnings) and not one.finished
+        asks = one.visit.id in self._to_check
         colour = onset or QColor(ALERT if asks else BLUE)
         is_filled = asks or onset is not None or one.status in (Status.CORRECTED, Status.SIGNED)
         painter.setPen(QPen(QColor(INK) if one is self._session.current else colour, 1.5))

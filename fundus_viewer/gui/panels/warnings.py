@@ -35,12 +35,16 @@ class Warnings(QFrame):
         if current.withheld or current.left_out is Flag.MIXED_METHODS:
             sentences.append("It is left out of the growth.")
         sentences += words.general_notes(current.flags)
+        offered = remedies(self._session.result, current)
+        if self._session.dispute:
+            sentences.insert(0, "The two blind readers disagree about this visit.")
+            offered.insert(0, Remedy("See both readings", NeedsReader.SETTLE))
         self.text.setText(" ".join(sentences))
-        self._offered = remedies(self._session.result, current)[:MOST_REMEDIES]
+        self._offered = offered[:MOST_REMEDIES]
         for n, widget in enumerate(self.buttons):
             widget.setVisible(n < len(self._offered))
             widget.setText(self._offered[n].title if n < len(self._offered) else "")
-        role = "warning" if (current.warnings or self._offered) and not current.finished else "card"
+        role = "warning" if self._session.needs_a_look(current) else "card"
         if role != self.property("role"):
             self.setProperty("role", role)
             self.style().polish(self)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QWidget
 
 from fundus_viewer.gui.dialogs.import_dialog import ImportDialog, show_refusals
 from fundus_viewer.gui.panels.runner import Runner
+from fundus_viewer.gui.widgets import reader_is_engaged
 from fundus_viewer.reports import words
 from fundus_viewer.study.store import Study, is_study
 from fundus_viewer.workflows.ingest.draft import Decision, Draft, carry_out
@@ -52,8 +52,7 @@ class Importing:
                 self._runner.start(study, carry_out, path, decision, waiting, done=partial(done, self._activity()))
 
         def done(activity: object, outcome: Imported) -> None:
-            is_engaged = QApplication.activeModalWidget() or QApplication.mouseButtons() != Qt.MouseButton.NoButton
-            has_waited = activity == self._activity() and not is_engaged
+            has_waited = activity == self._activity() and not reader_is_engaged()
             self._imported(home, outcome, has_waited)
             self._report(found, outcome, has_waited)
 

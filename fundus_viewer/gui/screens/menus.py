@@ -10,7 +10,6 @@ from fundus_viewer.gui.dialogs import history, patient, study_dialogs
 from fundus_viewer.gui.dialogs.treatment import edit_treatment
 from fundus_viewer.gui.widgets import add_action as add
 from fundus_viewer.reports import words
-from fundus_viewer.study.readings import Reading
 from fundus_viewer.study.records import Visit
 from fundus_viewer.workflows.review import overrides
 from fundus_viewer.workflows.review.remedies import NeedsReader
@@ -86,8 +85,8 @@ def _save_report(space: "Workspace", whole_patient: bool) -> None:
 
 def _view_menu(menu: QMenu, space: "Workspace") -> None:
     menu.addMenu(space.layer_menu)
-    add(menu, "The other eye beside this one", space.comparison.show_other_series, "W")
-    add(menu, "The other kind of image beside this one", space.comparison.show_other_modality, "3")
+    add(menu, "The other eye beside this one", space.in_reading(space.comparison.show_other_series), "W")
+    add(menu, "The other kind of image beside this one", space.in_reading(space.comparison.show_other_modality), "3")
 
 
 def _study_menu(menu: QMenu, space: "Workspace") -> None:
@@ -108,9 +107,9 @@ def _study_menu(menu: QMenu, space: "Workspace") -> None:
                 done=lambda result: space.tell(f"Exported {words.quantity(result.images, 'image')} to {path}."),
             )
 
-    def settle(visit: Visit, readings: tuple[Reading, Reading]) -> None:
+    def settle(visit: Visit) -> None:
         space.screens.open_eye(visit.series, visit.id)
-        space.tasks.settle(readings)
+        space.carry_out(NeedsReader.SETTLE)
 
     add(menu, "Outline all eyes", space.upkeep.whole_study)
     add(menu, "Protocol…", lambda: study_dialogs.edit_protocol(space.window(), session))

@@ -13,6 +13,7 @@ from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.screens.patients import PatientsScreen
 from fundus_viewer.gui.state.patient_list import Column, Filter, Line
 from fundus_viewer.gui.thumbnails import Thumbnails
+from fundus_viewer.gui.widgets import reader_is_engaged
 from fundus_viewer.study.listing import outside_changes
 from fundus_viewer.study.store import Study
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 POLL_MS = 50
 LIST_REFRESH_MS = 2000
-"""How often the list looks for what an analysis or another window has changed."""
+"""How often the screen looks for what an analysis or another window has changed."""
 
 
 class StudyScreens(QStackedWidget):
@@ -70,6 +71,8 @@ class StudyScreens(QStackedWidget):
         space = self.built_space = Workspace(self)
         self.addWidget(space)
         space.session.listed.connect(self.list_changed)
+        space.session.lost.connect(self._eye_lost)
+        space.session.told.connect(self.tell)
         self.built.emit()
         space.upkeep.soon()
         return space
@@ -103,7 +106,9 @@ class StudyScreens(QStackedWidget):
 
     def _refresh_if_changed(self) -> None:
         with suppress(UserError):  # a lost share is reported when the reader next acts
-            if self.shows_list and self._changes != (changes := outside_changes(self.study)):
+            if not (self.shows_list or reader_is_engaged()):
+                self.space.session.catch_up()
+            elif self.shows_list and self._changes != (changes := outside_changes(self.study)):
                 self._changes = changes
                 self.patients.read_again()
                 if self.built_space:
@@ -111,13 +116,18 @@ class StudyScreens(QStackedWidget):
 
     def show_list(self) -> None:
         space = self.space
+        self.setCurrentWidget(self.patients)
         space.leave()
         self.patients.read_again()
-        self.setCurrentWidget(self.patients)
         if (row := self.patients.row_of(space.session.series.id)) is not None:
             self.patients.table.selectRow(row)
         self.tell("")
         space.upkeep.soon()
+
+    def _eye_lost(self) -> None:
+        if not self.shows_list:
+            self.show_list()
+            self.tell("The images that were on screen have been deleted.")
 
     def open_eye(self, series: int, visit: int | None = None) -> None:
         space = self.space

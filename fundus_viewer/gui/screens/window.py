@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QWidget
@@ -46,7 +46,7 @@ class MainWindow(QMainWindow):
         middle = panel(self._layout)
         self.setCentralWidget(middle)
         QOpenGLWidget(middle).hide()  # else Qt would close the window and open it again for napari's canvas
-        self.message = Message(middle, self._undo_change)
+        self.message = Message(middle)
         self.reader = button("", self._change_reader, tip="The name on your corrections and signatures")
         self.reader.setFlat(True)
         self.runner.setFixedWidth(430)
@@ -96,11 +96,6 @@ class MainWindow(QMainWindow):
 
     def tell(self, text: str) -> None:
         self.message.tell(text)
-
-    def _undo_change(self) -> None:
-        assert self.screens is not None
-        self.tell("")
-        self.screens.space.session.undo_change()
 
     # Opening
 
@@ -208,7 +203,7 @@ class MainWindow(QMainWindow):
         self.watch_bar.screens = self.screens
         self._remember(study.folder)
         self.setWindowTitle(f"{TITLE}: {study.folder}")
-        self._show_reader(study)
+        self._show_reader()
         self._watched.resume(study.folder)
         self._build_menus()
 
@@ -219,7 +214,8 @@ class MainWindow(QMainWindow):
     def _space_built(self) -> None:
         assert self.screens is not None
         session = self.screens.space.session
-        session.reopened.connect(lambda text: self.message.tell(text, undoable=True))
+        session.reopened.connect(self.message.tell)
+        session.changed_everywhere.connect(self._show_reader)
         session.emptied.connect(self._emptied)
         self._build_menus()
 
@@ -296,7 +292,9 @@ class MainWindow(QMainWindow):
     def _reader_name(self) -> str | None:
         return str(self.settings.value("reader", "")) or None
 
-    def _show_reader(self, study: Study) -> None:
+    def _show_reader(self) -> None:
+        assert self.screens is not None
+        study = self.screens.study
         name = f"{study.reader.replace('&', '&&')}{' (blind)' * bool(study.grader)}"
         self.reader.setText(f"Reader: {name}" if self._reader_name else "Who is reading?")
         self.reader.show()
@@ -317,7 +315,7 @@ class MainWindow(QMainWindow):
                 self._show(Study(study.folder, name))
                 return
             study.reader = name
-            self._show_reader(study)
+            self._show_reader()
             then()
 
         ask_for_name(self, self._reader_name, study.protocol.graders, named)
@@ -343,6 +341,13 @@ class MainWindow(QMainWindow):
                 space.put_down()
 
     keyReleaseEvent = keyPressEvent
+
+    def changeEvent(self, event: QEvent) -> None:
+        """H may be let go while another window has the keyboard."""
+        space = self.screens.built_space if event.type() == QEvent.Type.ActivationChange and self.screens else None
+        if space and space.settings.hidden:
+            space.settings.set(hidden=False)
+        super().changeEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         space = self.screens.built_space if self.screens else None

@@ -66,7 +66,7 @@ class Workspace(QWidget):
         self.comparison = Comparison(self.panes)
         self.tasks = PaneTasks(self.panes, self.tell, lambda: self.tools.take_up())
         self.oct = OctPane(self.panes)
-        self.bar = EyeBar(scene, screens.show_list, self.choose_work, self._toggle_oct)
+        self.bar = EyeBar(scene, screens.show_list, self.choose_work, self.in_reading(self.oct.toggle))
         self.timeline = Timeline(session, self.settings, screens.thumbnails)
         self.reading_tools = ReadingTools(self.panes)
         self.results = ResultsPanel(session, self.prognosis, self._commands())
@@ -108,7 +108,11 @@ class Workspace(QWidget):
     def _sign(self) -> None:
         session = self.session
         self.panes.main.canvas.abandon_gesture()
-        if session.current.finished:
+        if self.tasks.is_under_way:
+            raise UserError("Finish what you are doing in the two panes first, or press Esc.")
+        if self.panes.flickering:  # the image on screen may be the other one
+            self.panes.stop_flicker()
+        elif session.current.finished:
             session.sign()
         else:
             self.screens.as_reader(session.held(session.sign))
@@ -116,11 +120,13 @@ class Workspace(QWidget):
     def _write_letter(self) -> None:
         from fundus_viewer.gui.dialogs.letter import show_letter
 
+        self.session.catch_up()
         show_letter(self, self.session)
 
     def _show_patient(self) -> None:
         from fundus_viewer.gui.screens.patient_show import show_patient
 
+        self.session.catch_up()
         show_patient(self, self.session)
 
     def _arrange(self) -> None:
@@ -147,7 +153,7 @@ class Workspace(QWidget):
         fit = tool_button("fit-to-screen-outline", "Fit", self.panes.main.display.fit, "0", "Fit the image")
         tip = "Open a second pane with another visit, eye or kind of image"
         self._compare = tool_button("compare", "Compare", self._toggle_comparison, "2", tip, checkable=True)
-        tip = "Flicker between this visit and the one before, or the one in the second pane"
+        tip = "Flicker between this visit and the one before; or another of its visits that is in the second pane"
         self._flicker = tool_button("flip-horizontal", "Flicker", self.toggle_flicker, "Space", tip, checkable=True)
         self.panes.refreshed.connect(self._show_view_buttons)
         grid = QGridLayout()
@@ -185,6 +191,7 @@ class Workspace(QWidget):
     def leave(self) -> None:
         """For the list, which is to show what the reader has just done."""
         session = self.session
+        self.settings.hidden = False
         self.panes.close_second()
         self.choose_work(Work.READING)
         session.finish_renewal()
@@ -275,10 +282,13 @@ class Workspace(QWidget):
         self._compare.setChecked(self.comparison.choice is not None)
         self.comparison.toggle()
 
-    def _toggle_oct(self) -> None:
-        if self.work is not Work.READING:
-            self.choose_work(Work.READING)
-        self.oct.toggle()
+    def in_reading(self, action: Callable[[], None]) -> Callable[[], None]:
+        def act() -> None:
+            if self.work is not Work.READING:
+                self.choose_work(Work.READING)
+            action()
+
+        return act
 
     def toggle_flicker(self) -> None:
         self._flicker.setChecked(self.panes.flickering)
@@ -304,6 +314,8 @@ class Workspace(QWidget):
                 self._ask_for_line("Drag a line between the lesion and the atrophy around the disc.", overrides.divide)
             case NeedsReader.PLACE_FOVEA:
                 self.reading_tools.choose("Fovea")
+            case NeedsReader.SETTLE:
+                self.tasks.settle()
             case NeedsReader.DELETE:
                 self.session.ask_to_delete([self.session.visit], "this image")
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fundus_viewer.arrays import Array
+from fundus_viewer.errors import UserError
 from fundus_viewer.imaging.display import grey_limits, smooth_borders
+from fundus_viewer.imaging.field import Field
 from fundus_viewer.imaging.scan import Scan
 from fundus_viewer.measures.series import VisitResult
 from fundus_viewer.study.files import PixelFiles
@@ -24,6 +26,7 @@ T = TypeVar("T")
 BUDGET_PX = 300_000_000
 """Summed over all that is kept."""
 
+UNREADABLE = "This image cannot be read. Check that the study's disk is connected, or restore it from a backup."
 LEAST_KEPT = 8
 PLANES_PX = 512 * 512
 LINES_PX = 100_000
@@ -33,6 +36,8 @@ class Loaded(NamedTuple):
     scan: Scan
     levels: tuple[float, float, float]
     """The values for black, of the usual retina, and for white."""
+    fault: str = ""
+    """Why the image is blank."""
 
 
 class Lines(NamedTuple):
@@ -99,6 +104,14 @@ class ImageCache:
     def loaded(self, visit: Visit, modality: Modality) -> Loaded:
         return self._get((visit.pixels, modality), _size(visit), partial(_load, self._study.pixels, visit, modality))
 
+    def to_show(self, visit: Visit, modality: Modality) -> Loaded:
+        """A blank one if it cannot be read, so that the last image does not stay under this visit's name."""
+        try:
+            return self.loaded(visit, modality)
+        except (UserError, OSError):
+            blank = Scan(np.zeros(visit.shape, np.uint8), modality, Field(np.ones(visit.shape, bool)))
+            return Loaded(blank, (0, 0, 255), UNREADABLE)
+
     def scan(self, one: VisitResult, modality: Modality) -> Scan:
         """With its alignment and its disc."""
         visit = one.visit
@@ -130,7 +143,7 @@ class ImageCache:
 
     def classes(self, one: VisitResult, modality: Modality) -> Array | None:
         planes = self.planes(one)
-        if one.answer is None or planes is None or len(planes) == 1:
+        if one.answer is None or planes is None or len(planes) == 1 or self.to_show(one.visit, modality).fault:
             return None
         scan = self.scan(one, modality)
         key = "classes", one.answer.key, one.disc and one.disc.key

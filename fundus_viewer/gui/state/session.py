@@ -8,7 +8,7 @@ from threading import Event, Lock
 from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
-from psygnal import Signal
+from psygnal import Signal, SignalInstance
 
 from fundus_viewer.arrays import Affine, Array, Mask, Point
 from fundus_viewer.errors import UserError
@@ -24,17 +24,18 @@ from fundus_viewer.methods.clicks import on_image
 from fundus_viewer.progress import Cancelled
 from fundus_viewer.reports import words
 from fundus_viewer.study import changes, history
+from fundus_viewer.study.consensus import Pair
 from fundus_viewer.study.deletion import delete_visits, would_reopen
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.readings import Reading
-from fundus_viewer.study.records import Run, Series, Visit
+from fundus_viewer.study.records import Change, Run, Series, Visit
 from fundus_viewer.study.seals import WouldReopen
 from fundus_viewer.study.store import Study
 from fundus_viewer.workflows.analysis import choosing, renew, results
 from fundus_viewer.workflows.analysis.outlines import NO_CLASS, AnsweredVisit, Rules, from_classes
 from fundus_viewer.workflows.analysis.runs import ReadyRun
-from fundus_viewer.workflows.analysis.summaries import doubt_of
-from fundus_viewer.workflows.review import corrections, mapping, signing
+from fundus_viewer.workflows.analysis.summaries import doubt_of, needs_a_look
+from fundus_viewer.workflows.review import corrections, grading, mapping, signing
 
 P = ParamSpec("P")
 
@@ -96,8 +97,11 @@ class Session:
     """Other series than the open one may need analysing."""
     asked = Signal(object)
     """With a `Question`."""
-    reopened = Signal(str)
-    """With a sentence. The change that did it can be undone."""
+    reopened = Signal(str, object)
+    """With a sentence, and a call that undoes the change that did it."""
+    told = Signal(str)
+    lost = Signal()
+    """The open series has been deleted, and another stands in."""
     emptied = Signal()
     """The study's last image has been deleted, and the session can only be closed."""
 
@@ -107,6 +111,7 @@ class Session:
         self.images = ImageCache(study)
         self.look: Look | None = None
         self.index = 0
+        self._is_shown = True
         self.steps = 0
         """How often the reader has moved or acted."""
         self._barriers: list[Array] = []
@@ -170,6 +175,11 @@ class Session:
         return self.current.seal is not None
 
     @property
+    def dispute(self) -> Pair | None:
+        """The blind readers' signed outlines of this visit, if they disagree and nobody has settled it."""
+        return self._disputes.get(self.visit.id)
+
+    @property
     def barriers(self) -> list[Array]:
         """Lines that clicks do not cross, in this visit's pixels. They hold for the series while it is open."""
         return moved_lines(self._barriers, transform_of(self.current))
@@ -190,27 +200,50 @@ class Session:
     def _read(self, series: int, visit: int | None) -> None:
         state = results.state_of(self.study, series, self.study.grader)
         self.up_to_date = state.up_to_date
+        self._revision = state.records.revision
+        self._disputes = grading.disputes(self.study, state.records)
         self.result: SeriesResult = results.measure(state)
         visits = [one.visit for one in self.result.visits]
         latest = max((n for n, one in enumerate(visits) if one.date), default=len(visits) - 1)
         self.index = next((n for n, one in enumerate(visits) if one.id == visit), latest)
 
+    def _announce(self, *signals: SignalInstance) -> None:
+        """If a listener fails, the later ones have not heard, and the screen may still be of another visit."""
+        self._is_shown = False
+        for signal in signals:
+            signal.emit()
+        self._is_shown = True
+
+    @property
+    def image_fault(self) -> str:
+        return self.images.to_show(self.visit, self.series.modality).fault
+
+    def _require_shown(self) -> None:
+        """Nothing is done to a visit that the reader may not be seeing."""
+        if not self._is_shown:
+            self.reload()
+            raise UserError("The screen was not up to date, so nothing was changed; look at it and try again.")
+
     def open(self, series: int, visit: int | None = None) -> None:
         """At a visit, or else at the latest."""
         self.steps += 1
         self._enter(series, visit)
-        self.opened.emit()
-        self.measured.emit()
+        self._announce(self.opened, self.measured)
 
     def go_to(self, index: int) -> None:
         if index != self.index and 0 <= index < len(self.result.visits):
             self.finish_renewal()
             self.index = index
             self.steps += 1
-            self.moved.emit()
+            self._announce(self.moved)
 
     def go_to_visit(self, visit: int) -> None:
         self.go_to(next((n for n, one in enumerate(self.result.visits) if one.visit.id == visit), self.index))
+
+    def catch_up(self) -> None:
+        """With what another window has changed."""
+        if self.study.revision(self.series.patient) != self._revision:
+            self.reload()
 
     def reload(self) -> None:
         """Read the series again, and follow the visit if it has moved to another."""
@@ -221,7 +254,7 @@ class Session:
             self._read_look(self.look.run if self.look else None)
             if (before.patient, len(before.visits)) != (self.result.patient, len(self.result.visits)):
                 self.listed.emit()
-            self.measured.emit()
+            self._announce(self.measured)
             return
         everything = [series.id for series in self.study.all_series()]
         if not everything:
@@ -229,7 +262,10 @@ class Session:
             return
         self.listed.emit()
         fallback = self.series.id if self.series.id in everything else everything[0]
+        is_gone = visit is None and fallback != self.series.id
         self.open(visit.series if visit else fallback, visit and visit.id)
+        if is_gone:
+            self.lost.emit()
 
     # Keeping what is derived up to date
 
@@ -293,11 +329,12 @@ class Session:
         self, change: Callable[[], Any], follow: Callable[[], None], then: Callable[[], None] | None = None
     ) -> None:
         """Stored or refused, the window then shows what the study holds. What would reopen a visit is asked first."""
+        self._require_shown()
         self.steps += 1
         try:
             change()
         except WouldReopen as refusal:
-            self.measured.emit()
+            self._announce(self.measured)
             self._ask_to_reopen(refusal, lambda: self._attempt(change, follow, then))
             return
         except UserError:
@@ -313,8 +350,8 @@ class Session:
             before = changes.last_change(self.study)
             with self.study.reopening():
                 retry()
-            if changes.last_change(self.study) != before:
-                self.reopened.emit(f"That reopened {refusal.visits}.")
+            if (change := changes.last_change(self.study)) and change != before:
+                self.reopened.emit(f"That reopened {refusal.visits}.", partial(self._undo, change))
 
         text = f"If {refusal.reason}, the numbers of {refusal.visits} no longer hold. You can undo this afterwards."
         self.asked.emit(Question("Reopen what is signed?", text, "Change and reopen", proceed))
@@ -324,7 +361,19 @@ class Session:
         change = changes.last_change(self.study)
         if change is None:
             raise UserError("There is no change of yours to undo. Outlines have their own Undo.")
-        self.do(lambda study, _: changes.undo(study, change), then=self.changed_everywhere.emit)
+        others = [one for one in changes.patients_of(self.study, change) if one.id != self.series.patient]
+        if others:
+            text = f"Your last change was to {' and '.join(map(words.patient_name, others))}: {change.reason}."
+            self.asked.emit(Question("Undo a change to another patient?", text, "Undo it", partial(self._undo, change)))
+        else:
+            self._undo(change)
+
+    def _undo(self, change: Change) -> None:
+        def done() -> None:
+            self.told.emit(f"Undone: {change.reason}.")
+            self.changed_everywhere.emit()
+
+        self.do(lambda study, _: changes.undo(study, change), then=done)
 
     def ask_to_delete(self, visits: Sequence[Visit], what: str) -> None:
         def proceed() -> None:
@@ -348,7 +397,7 @@ class Session:
         """`about` changes other fields of the `Outline`, such as the run that it came from."""
         scan = self.scan
         if self.current.version and np.array_equal(outline & scan.field.mask, self.outline):
-            self.measured.emit()
+            self._announce(self.measured)
         else:
             self._edit(corrections.correct, self.current, scan, outline, action, **about)
 
@@ -400,11 +449,17 @@ class Session:
         if shown.finished:
             self.go_to_unfinished()
             return
+        if fault := self.image_fault:
+            raise UserError(fault)
 
         def proceed() -> None:
             self.finish_renewal()
             self._attempt(lambda: signing.sign(self.study, shown), self._renew_now, self.go_to_unfinished)
 
+        if self.dispute:
+            text = "The two blind readers disagree about this visit. Your outline will count in place of theirs."
+            self.asked.emit(Question("Overrule both readers?", text, "Sign it", proceed))
+            return
         if shown.withheld is None:
             proceed()
             return
@@ -421,18 +476,21 @@ class Session:
         if waiting:
             self.go_to(next((n for n in waiting if n > self.index), waiting[0]))
 
+    def needs_a_look(self, one: VisitResult) -> bool:
+        return one.visit.id in self._disputes or needs_a_look(self.result, one)
+
     def go_to_most_doubtful(self) -> None:
         """Of the visits that are not signed: one with a warning, or else the one that the method is least sure of."""
         waiting = [one for one in self.result.visits if not one.finished]
         if waiting:
-            self.go_to_visit(max(waiting, key=lambda one: (bool(one.warnings), doubt_of(one))).visit.id)
+            self.go_to_visit(max(waiting, key=lambda one: (self.needs_a_look(one), doubt_of(one))).visit.id)
 
     # Looking at another method, and mapping classes to lesion
 
     def look_at(self, run: Run | None) -> None:
         """Show a run that `choosing.look` has computed; None ends the look."""
         self._read_look(run)
-        self.measured.emit()
+        self._announce(self.measured)
 
     def _read_look(self, run: Run | None) -> None:
         self.look = None

@@ -1,6 +1,6 @@
 """A series' results in brief, kept for the list of patients."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from fundus_viewer.measures.forecast import Outlook, outlook
 from fundus_viewer.measures.growth import DAYS_A_YEAR
@@ -10,8 +10,10 @@ from fundus_viewer.reports import answers, words
 from fundus_viewer.study.listing import Cell, Summary, keep_summary, stamp_of
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Status
-from fundus_viewer.workflows.analysis.results import series_result
+from fundus_viewer.workflows.analysis.results import measure, state_of
 from fundus_viewer.workflows.desktop.program import program_stamp
+from fundus_viewer.workflows.review.grading import disputes
+from fundus_viewer.workflows.review.remedies import remedies
 
 
 def summarise(study: Study, series: Sequence[int], progress: Progress = silent) -> None:
@@ -21,8 +23,14 @@ def summarise(study: Study, series: Sequence[int], progress: Progress = silent) 
             if not study.visits(number):
                 continue
             stamp = stamp_of(study, number, program_stamp())
-            result = series_result(study, number)
-        keep_summary(study, number, stamp, summary_of(result))
+            state = state_of(study, number, study.grader)
+            disputed = disputes(study, state.records).keys()
+        keep_summary(study, number, stamp, summary_of(measure(state), disputed))
+
+
+def needs_a_look(result: SeriesResult, one: VisitResult) -> bool:
+    """Whether it is not signed, and has a warning or lacks a fact that the reader can give."""
+    return not one.finished and bool(one.warnings or remedies(result, one))
 
 
 def doubt_of(one: VisitResult) -> float:
@@ -30,7 +38,7 @@ def doubt_of(one: VisitResult) -> float:
     return (one.outline and one.outline.doubt) or 0 if one.status is Status.PROPOSED else 0
 
 
-def summary_of(result: SeriesResult) -> Summary:
+def summary_of(result: SeriesResult, disputed: Collection[int] = ()) -> Summary:
     latest = result.latest
     ahead = outlook(result)
     used = [point for point in result.curve() if point.result.used] if result.growth.area else []
@@ -38,11 +46,11 @@ def summary_of(result: SeriesResult) -> Summary:
         pixels=(latest or result.visits[-1]).visit.pixels,
         area=_area(result),
         pace=_pace(result),
-        fovea=_fovea(latest),
+        fovea=_fovea(result),
         arrival=_arrival(ahead),
         threatens_fovea=ahead.threatens_fovea,
         curve=tuple((round((point.x - used[0].x) / DAYS_A_YEAR, 2), round(point.y, 2)) for point in used),
-        to_check=sum(bool(one.warnings) for one in result.visits if not one.finished),
+        to_check=sum(one.visit.id in disputed or needs_a_look(result, one) for one in result.visits),
         doubt=max(map(doubt_of, result.visits)),
     )
 
@@ -53,10 +61,14 @@ def _area(result: SeriesResult) -> Cell:
         text, why = words.withheld(result)
         return Cell(text=text, detail=why)
     text, detail = words.how_large(latest)
-    is_last = all(
-        one.visit.date is None or one.visit.date <= (latest.visit.date or one.visit.date) for one in result.visits
-    )
-    return Cell(text=text, detail=detail if is_last else f"on {words.day(latest.visit.date)}", value=latest.area_mm2)
+    return Cell(text=text, detail=_if_earlier(result) or detail, value=latest.area_mm2)
+
+
+def _if_earlier(result: SeriesResult) -> str:
+    """The day that the numbers are of, unless that is the last visit's."""
+    day = result.latest.visit.date if result.latest else None
+    has_later = day and any(one.visit.date and one.visit.date > day for one in result.visits)
+    return f"on {words.day(day)}" if has_later else ""
 
 
 def _pace(result: SeriesResult) -> Cell:
@@ -67,14 +79,15 @@ def _pace(result: SeriesResult) -> Cell:
     return Cell(text=text, detail=words.interval(rate) or "from two visits", value=rate.value)
 
 
-def _fovea(latest: VisitResult | None) -> Cell:
+def _fovea(result: SeriesResult) -> Cell:
     """An eye whose fovea is already involved has no distance to sort by."""
+    latest = result.latest
     if latest is None or latest.lesion is None:
         return Cell(text="–")
     lesion = latest.lesion
     text = words.how_near(latest).value
     error = latest.frame and latest.frame.fovea_error_mm
-    detail = f"its place ± {words.figure(error, 'mm', 1)}" if error else ""
+    detail = _if_earlier(result) or (f"found to within {words.figure(error, 'mm', 1)}" if error else "")
     return Cell(text=text, detail=detail, value=None if lesion.fovea_involved else lesion.fovea_mm)
 
 

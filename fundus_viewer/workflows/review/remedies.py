@@ -28,6 +28,7 @@ class NeedsReader(Enum):
     MEASURE_MARK = auto()
     DIVIDE = auto()
     PLACE_FOVEA = auto()
+    SETTLE = auto()
     DELETE = auto()
 
 
