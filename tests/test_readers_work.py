@@ -57,7 +57,7 @@ def test_correcting_the_id_changes_only_the_id(way, visits, study, tmp_path):
     if way in ("sheet", "analyse"):
         assert import_images(study, tmp_path / "P", mirror=way == "analyse").problems == []
     elif way == "details":
-        facts.correct_visit(study, visits[2], {"patient": "Q-17"}, whole_patient=True)
+        facts.correct_visit(study, visits[2], {"patient": "Q-17"}, whole_series=True)
     else:
         facts.rename_patient(study, before.patient, "Q-17", None, None)
     after = results.series_result(study, visits[0].series)

@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+from psygnal import EmitLoopError
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.state.session import Session
+from fundus_viewer.study.changes import set_protocol
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Eye, Status
@@ -177,3 +179,62 @@ def test_deleting_asks_and_the_last_image_empties_the_session(session):
     session.ask_to_delete(session.study.all_visits(), "this patient")
     session.questions.pop().proceed()
     assert emptied
+
+
+def test_an_image_that_cannot_be_read_is_blank_and_cannot_be_signed(visits, study):
+    study.pixels.path(visits[3].pixels).write_bytes(b"damaged")
+    session = Session(Study(study.folder))
+    assert not session.images.to_show(session.visit, session.series.modality).scan.pixels.any()
+    with pytest.raises(UserError, match="cannot be read"):
+        session.sign()
+    session.close()
+
+
+def test_nothing_is_signed_while_the_screen_may_show_another_visit(session):
+    session.moved.connect(lambda: 1 / 0)
+    with pytest.raises(EmitLoopError):
+        session.go_to(1)
+    with pytest.raises(UserError, match="not up to date"):
+        session.sign()
+    assert Status.SIGNED not in statuses(session)
+
+
+def test_undo_that_undoes_the_change_that_it_names(session):
+    session.sign()
+    session.go_to(0)
+    undos = []
+    session.reopened.connect(lambda _, undo: undos.append(undo))
+    change(session, date=plain.day(0.05))
+    session.questions[0].proceed()
+    session.go_to(2)
+    change(session, comment="later")
+    undos[0]()
+    assert (statuses(session)[0], session.visit.comment) == (Status.SIGNED, "later")
+
+
+def test_undoing_a_change_to_another_patient_asks_and_a_mapping_is_one_step(session, tmp_path):
+    before = session.result
+    session.look_at(choosing.look(session.study, session.series, "chan-vese", {}))
+    session.map_classes([1])
+    session.open(plain.add_eye(session.study, tmp_path / "Q", (0,), patient="Q", eye=1)[0].series)
+    session.undo_change()
+    (question,) = session.questions
+    assert question.text == "Your last change was to P: classes were mapped to lesion."
+    question.proceed()
+    assert plain.result_of(session.study, before.visits[0].visit).growth == before.growth
+
+
+def test_it_catches_up_with_another_window_and_knows_a_dispute(session, study, visits):
+    set_protocol(study, graders=("B", "C"))
+    for name, radius in (("B", 10), ("C", 20)):
+        with study.as_reader(name):
+            plain.draw(study, visits[0], circle(visits[0].shape, *plain.FOVEA, radius))
+            plain.sign(study, visits[0])
+    assert session.dispute is None
+    session.catch_up()
+    assert (session.dispute.second.grader, session.needs_a_look(session.current)) == ("C", True)
+    session.sign()
+    assert session.questions[0].title == "Overrule both readers?"
+    session.questions[0].proceed()
+    session.go_to(0)
+    assert session.dispute is None

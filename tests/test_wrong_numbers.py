@@ -1,5 +1,7 @@
 """A number is right, or it is withheld with the reason."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -394,3 +396,19 @@ def test_nasal_and_temporal_are_withheld_while_the_eye_is_in_doubt(analyse, tmp_
 
 def test_an_icc_that_is_undefined_is_empty():
     assert icc(np.array([[1.0, 2], [2, 1]])) is None
+
+
+def test_a_lesion_that_the_frame_cuts_still_contradicts_a_far_smaller_later_one(plain_methods, study, tmp_path):
+    first, second = plain.add_eye(study, tmp_path / "in", (0, 1))
+    large = circle(first.shape, *plain.FOVEA, 45)
+    large[: plain.FOVEA[1], plain.FOVEA[0] - 5 : plain.FOVEA[0] + 5] = True
+    plain.draw(study, first, large)
+    assert {Flag.TOUCHES_FRAME, Flag.OUT_OF_ORDER} <= set(plain.shown(study, first).flags)
+    assert plain.result_of(study, second).latest is None
+
+
+def test_a_signature_does_not_make_a_doubtful_border_sharp(visits, study):
+    plain.sign(study, visits[0])
+    signed = plain.shown(study, visits[0])
+    doubtful = replace(signed, version=signed.version._replace(outline=signed.outline.replace(doubt=0.1)))
+    assert doubtful.unsure_mm2 == pytest.approx(signed.area_mm2 / 9)

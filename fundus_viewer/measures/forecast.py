@@ -281,7 +281,7 @@ def _root_interval(root: float, visits: Sequence[VisitResult], years: float) -> 
     roots = np.sqrt(areas)
     times = _years_before_last(visits)
     design = np.vander(times, 2)
-    scatter = scatter_of(times, areas, np.array([_unsure_mm2(one) for one in visits]), design)
+    scatter = scatter_of(times, areas, np.array([one.unsure_mm2 for one in visits]), design)
     of_last = np.eye(len(visits))[-1]
     of_line = of_last + years * np.linalg.pinv(design)[0]
     scale = visits[-1].measured_scale
@@ -290,11 +290,6 @@ def _root_interval(root: float, visits: Sequence[VisitResult], years: float) -> 
     least = max(roots[-1] - math.hypot(scatter.margin(of_last), by_scale), 0)
     by_line = of_line @ roots
     return float(max(min(root - margin, by_line), least)), float(max(root + margin, by_line))
-
-
-def _unsure_mm2(visit: VisitResult) -> float:
-    doubt = (visit.outline.doubt or 0.0) if visit.outline and not visit.reading else 0.0
-    return (visit.area_mm2 or 0.0) * doubt / (1 - doubt)
 
 
 def may_be_dark_fovea(result: SeriesResult, visit: VisitResult) -> bool:

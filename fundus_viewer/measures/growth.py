@@ -55,7 +55,7 @@ class Observation:
     rank: tuple[float, ...] = ()
     """Of the images of one day, the highest is used."""
     unsure_mm2: float = 0.0
-    """The area that the method could not decide, in an outline that no reader has looked at."""
+    """The area that the method could not decide."""
     doubtful: bool = False
     """Whether that is much of it."""
     definition: str | None = None
@@ -141,7 +141,7 @@ def fit_growth(observations: Sequence[Observation], scale_error: float = 0.0) ->
     years = np.array([(date - dates[0]).days for date in dates]) / DAYS_A_YEAR
     areas = np.array([one.area_mm2 for one in used], float)
     roots = np.sqrt(areas)
-    unsure = np.array([one.unsure_mm2 for one in used])
+    unsure = np.array([0 if one.by_reader else one.unsure_mm2 for one in used])
 
     area = _slope(years, areas)
     area = area.at_least(DOUBT_MARGIN * _rms(unsure) / years[-1]).at_least(2 * scale_error * abs(area.value))

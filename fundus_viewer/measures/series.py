@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fundus_viewer.arrays import Affine, Mask
-from fundus_viewer.measures.growth import DAYS_A_YEAR, Estimate, Growth, LastChange
+from fundus_viewer.measures.growth import Estimate, Growth, LastChange
 from fundus_viewer.measures.periods import Period
 from fundus_viewer.study.flags import WITHHOLDING, Flag
 from fundus_viewer.study.frames import Basis, Fovea, Frame, LesionMeasures
@@ -41,6 +41,9 @@ ABOUT_THE_SERIES = (
     Flag.SCALE_ESTIMATED,
     Flag.MAPPING_UNCONFIRMED,
 )
+MOST_REVIEWED_DOUBT = 0.15
+"""Half the share at which a proposal is `doubtful`."""
+
 ONLY_EXPLAIN = (Flag.BEFORE_ONSET, Flag.SAME_DAY, Flag.UNGRADABLE)
 OCT_NOT_PLACED = (
     "The file does not give the fundus image's field, and the OCT's vessels do not show where it lies, "
@@ -164,6 +167,13 @@ class VisitResult:
     @property
     def area_mm2(self) -> float | None:
         return self.lesion.area_mm2 if self.lesion else None
+
+    @property
+    def unsure_mm2(self) -> float:
+        """The area that the method could not decide. A reader settles the worst of that, but sees no sharper border."""
+        doubt = (self.outline and self.outline.doubt) or 0.0
+        doubt = min(doubt, MOST_REVIEWED_DOUBT) if self.reading else doubt
+        return (self.area_mm2 or 0.0) * doubt / (1 - doubt)
 
     @property
     def used(self) -> bool:
@@ -308,15 +318,3 @@ class SeriesResult:
                 high = 0.0 if one.lesion.fovea_involved else mm + error
                 distances.append(FoveaDistance(one.visit.date, Estimate(mm, max(mm - error, 0.0), high), one))
         return distances
-
-    def fitted_line(self) -> list[tuple[datetime.date, float]]:
-        """Its two ends, or nothing without a rate."""
-        rate = self.growth.area
-        if rate is None:
-            return []
-        used = [point for point in self.curve() if point.result.used]
-        x, y = np.mean([point[:2] for point in used], axis=0)
-        return [
-            (datetime.date.fromordinal(end.x), float(y + rate.value * (end.x - x) / DAYS_A_YEAR))
-            for end in (used[0], used[-1])
-        ]

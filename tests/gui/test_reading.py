@@ -316,6 +316,8 @@ def test_blind_grading_in_the_window(reader):
     become("D")
     reader.menu("Agreement")
     reader.dialog.findChild(QTableWidget).cellClicked.emit(0, 0)
+    reader.key("S")
+    assert (reader.session.current.status, reader.space.panes.main.caption.text()[:4]) == ("proposed", "B · ")
     reader.press("Start from the outline of B")
     assert area(reader) < proposed
 

@@ -63,6 +63,20 @@ def test_a_mistyped_year_is_mended_in_one_click_and_the_fellow_eye_is_analysed_u
     assert (str(reader.session.visit.date), reader.session.result.flags) == (last, ())
 
 
+def test_an_unreadable_image_is_shown_blank_under_its_own_name(new_reader, analysed):
+    analysed.pixels.path(analysed.visit(2).pixels).unlink()
+    reader = new_reader()
+    reader.open(analysed.folder)
+    reader.key("Right")
+    pane = reader.space.panes.main
+    assert (pane.canvas.layers.image.data.any(), "cannot be read" in pane.legend.text()) == (False, True)
+    assert reader.space.results.area.value.text() == f"{reader.session.current.area_mm2:.2f} mm²"
+    reader.key("S")
+    assert "signed" not in statuses(reader)
+    reader.press("Patients")
+    assert reader.window.screens.shows_list
+
+
 def test_a_patient_is_renamed_and_deleted(reader):
     folder = reader.session.study.folder
     reader.menu("ID, name")

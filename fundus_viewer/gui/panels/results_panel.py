@@ -31,6 +31,7 @@ class Commands(NamedTuple):
     treatment: Callable[[], object]
     measures: Callable[[], object]
     carry_out: Callable[[NeedsReader], None]
+    is_stalled: Callable[[], bool]
 
 
 class _Answer(QWidget):
@@ -58,7 +59,7 @@ class ResultsPanel(QWidget):
         self.area = _Answer()
         self.rate = _Answer()
         self.fovea = _Answer()
-        self.warnings = Warnings(session, commands.carry_out)
+        self.warnings = Warnings(session, commands.carry_out, commands.is_stalled)
         self.chart = GrowthChart()
         self.chart.chosen.connect(session.go_to_visit)
         self._kinds = Choices(self._choose_chart, role="tab")

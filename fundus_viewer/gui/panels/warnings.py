@@ -17,8 +17,11 @@ MOST_REMEDIES = 3
 class Warnings(QFrame):
     """It is orange only where the reader has something to do."""
 
-    def __init__(self, session: Session, carry_out: Callable[[NeedsReader], None]) -> None:
+    def __init__(
+        self, session: Session, carry_out: Callable[[NeedsReader], None], is_stalled: Callable[[], bool]
+    ) -> None:
         super().__init__()
+        self._is_stalled = is_stalled
         self._session = session
         self._carry_out = carry_out
         self._offered: list[Remedy] = []
@@ -39,6 +42,9 @@ class Warnings(QFrame):
         if self._session.dispute:
             sentences.insert(0, "The two blind readers disagree about this visit.")
             offered.insert(0, Remedy("See both readings", NeedsReader.SETTLE))
+        if current.version is None and self._is_stalled():
+            sentences.insert(0, "Its outlining was cancelled, or failed.")
+            offered.insert(0, Remedy("Outline it now", NeedsReader.OUTLINE))
         self.text.setText(" ".join(sentences))
         self._offered = offered[:MOST_REMEDIES]
         for n, widget in enumerate(self.buttons):

@@ -45,6 +45,15 @@ class Upkeep(QObject):
     def idle(self) -> bool:
         return not (self._runner.busy or self._timer.isActive())
 
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the open series waits for the reader to ask again."""
+        return self._session.series.id in self._declined
+
+    def try_again(self) -> None:
+        self._declined.discard(self._session.series.id)
+        self._session.reload()
+
     def stop(self) -> None:
         self._runner.ended.disconnect(self._work_ended)
         self._session.measured.disconnect(self.soon)

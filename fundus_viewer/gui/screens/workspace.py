@@ -60,6 +60,7 @@ class Workspace(QWidget):
         scene = Scene.of(session)
         self.settings = scene.settings
         self.prognosis = scene.prognosis
+        self.upkeep = Upkeep(session, self.runner, self.tell, self._unsummarised)
         self.work = Work.READING
         self.layer_menu = LayerMenu(self, self.settings, screens.settings)
         self.panes = Panes(scene)
@@ -83,7 +84,6 @@ class Workspace(QWidget):
         """Those of the menus that need an eye on screen."""
         self._arrange()
 
-        self.upkeep = Upkeep(session, self.runner, self.tell, self._unsummarised)
         self._poller = QTimer(self, interval=POLL_MS)
         self._poller.timeout.connect(self._step_prognosis)
         session.measured.connect(self._follow)
@@ -103,6 +103,7 @@ class Workspace(QWidget):
             treatment=partial(edit_treatment, self, session),
             measures=partial(details.show_measures, self, session),
             carry_out=self.carry_out,
+            is_stalled=lambda: self.upkeep.is_stalled,
         )
 
     def _sign(self) -> None:
@@ -314,6 +315,8 @@ class Workspace(QWidget):
                 self._ask_for_line("Drag a line between the lesion and the atrophy around the disc.", overrides.divide)
             case NeedsReader.PLACE_FOVEA:
                 self.reading_tools.choose("Fovea")
+            case NeedsReader.OUTLINE:
+                self.upkeep.try_again()
             case NeedsReader.SETTLE:
                 self.tasks.settle()
             case NeedsReader.DELETE:

@@ -10,7 +10,7 @@ from fundus_viewer.methods import Example
 from fundus_viewer.methods.interface import AnyMethod
 from fundus_viewer.methods.registry import DEFAULT_METHOD, parameters_of
 from fundus_viewer.progress import Progress, each, part, silent
-from fundus_viewer.study.changes import changing, set_protocol
+from fundus_viewer.study.changes import Changing, changing, set_protocol
 from fundus_viewer.study.packing import digest_of
 from fundus_viewer.study.records import Run, Series
 from fundus_viewer.study.store import Study
@@ -55,13 +55,19 @@ def _check_is_locked_run(study: Study, locked: Run, wanted: Run) -> None:
 
 def adopt(study: Study, series: Sequence[Series], run: Run) -> None:
     """From now on these series' proposals come from this run. Reviewed visits stay as they are."""
+    with changing(study, "another method was adopted") as change:
+        adopt_in(change, series, run)
+
+
+def adopt_in(change: Changing, series: Sequence[Series], run: Run) -> None:
+    """As part of a larger change."""
+    study = change.study
     if study.protocol.locked:
         _check_is_locked_run(study, study.protocol.locked, runs.ready(study, run).run)
         return
     is_default = run == runs.run_of(runs.method_for(DEFAULT_METHOD, None), {}, None)
-    with changing(study, "another method was adopted") as change:
-        for one in series:
-            change.update(one, adopted=None if is_default else run)
+    for one in series:
+        change.update(one, adopted=None if is_default else run)
 
 
 def restore(study: Study, series: Sequence[Series]) -> None:

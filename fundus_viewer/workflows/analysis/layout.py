@@ -114,15 +114,12 @@ def _blurred(findings: Findings, aligned: Mapping[int, Matrix]) -> set[int]:
     surveys = findings.surveys
     spans = {visit: surveys[visit].width_px / magnification(matrix) for visit, matrix in aligned.items()}
 
-    def is_alike(visit: int, other: int) -> bool:
-        if visit not in spans or other not in spans:
-            return True
-        return 1 / SAME_SPAN < spans[visit] / spans[other] < SAME_SPAN
-
-    def usual(visit: int) -> float:
-        return median_high(survey.sharpness for other, survey in surveys.items() if is_alike(visit, other))
-
-    return {visit for visit, survey in surveys.items() if survey.sharpness < BLURRED * usual(visit)}
+    sharpness = np.array([survey.sharpness for survey in surveys.values()])
+    widths = np.array([spans.get(visit, np.nan) for visit in surveys])
+    ratios = widths[:, None] / widths
+    is_alike = np.isnan(ratios) | ((ratios > 1 / SAME_SPAN) & (ratios < SAME_SPAN))
+    usual = [median_high(sharpness[row].tolist()) for row in is_alike]
+    return {visit for visit, own, level in zip(surveys, sharpness, usual, strict=True) if own < BLURRED * level}
 
 
 def _image_doubts(findings: Findings, aligned: Mapping[int, Matrix]) -> dict[int, tuple[Flag, ...]]:

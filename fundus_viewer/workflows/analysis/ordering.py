@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from fundus_viewer.measures.date_check import Size, check_dates, likeliest_date
+from fundus_viewer.measures.growth import JUMP_MM
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.frames import magnification
 from fundus_viewer.study.readings import Outline
@@ -65,7 +66,10 @@ def check_order(
 def _judged(
     records: SeriesRecords, layout: Layout, sizes: Mapping[int, OwnSize], signed: Collection[int]
 ) -> list[Size]:
-    """The visits whose areas can be compared: dated, aligned, sound, and showing the whole lesion."""
+    """The visits whose areas can be compared: dated, aligned, sound, and showing the whole lesion.
+
+    A lesion that the frame cuts is at least as large as it seems, so it counts where a later one is far smaller.
+    """
     images_a_day = Counter(visit.date for visit in records.visits.values())
     reference_width = layout.placements[layout.basis.reference].width_px
     judged = []
@@ -75,21 +79,20 @@ def _judged(
         frame = placement.frame
         aimed_elsewhere = not placement.shows_macula and images_a_day[visit.date] > 1
         doubted = placement.doubted and number not in signed
-        if (
-            visit.date is None
-            or frame.matrix is None
-            or visit.ungradable
-            or own.touches_frame
-            or aimed_elsewhere
-            or doubted
-        ):
+        if visit.date is None or frame.matrix is None or visit.ungradable or aimed_elsewhere or doubted:
             continue
         guessed_mm = USUAL_FIELD_MM / reference_width / magnification(frame.matrix or IDENTITY)
         mm_per_px = frame.um_per_px / 1000 if frame.um_per_px else guessed_mm
         root = own.area_px**0.5 * mm_per_px
         unsure = own.unsure_root_px * mm_per_px + CLASSES_UNSURE_MM * own.from_classes
         judged.append(Size(number, visit.date.toordinal(), round(root, 4), round(unsure, 4), number in signed))
-    return judged
+    whole = [size for size in judged if not sizes[size.visit].touches_frame]
+    return [size for size in judged if size in whole or _exceeds_all_later(size, whole)]
+
+
+def _exceeds_all_later(size: Size, others: list[Size]) -> bool:
+    later = [other.root_mm + other.unsure_mm for other in others if other.day > size.day]
+    return bool(later) and size.root_mm - size.unsure_mm > max(later) + JUMP_MM
 
 
 def _copies(records: SeriesRecords, layout: Layout, judged: Mapping[int, Size], signed: Collection[int]) -> set[int]:

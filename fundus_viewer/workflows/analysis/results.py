@@ -227,7 +227,6 @@ def _observation(state: SeriesState, result: VisitResult) -> Observation:
         -(outline.doubt or 0),
         placement.quality if placement else 0,
     )
-    doubt = 0 if by_reader else outline.doubt or 0
     return Observation(
         date=result.visit.date,
         area_mm2=result.area_mm2,
@@ -235,7 +234,7 @@ def _observation(state: SeriesState, result: VisitResult) -> Observation:
         flags=frozenset(result.flags),
         by_reader=by_reader,
         rank=rank,
-        unsure_mm2=(result.area_mm2 or 0) * doubt / (1 - doubt),
+        unsure_mm2=result.unsure_mm2,
         doubtful=Flag.DOUBTFUL in outline.flags and outline.classes is None,  # classes blend by their nature
         definition=digest_of(run.method, run.parameters, run.model, outline.min_focus_um) if run else None,
     )

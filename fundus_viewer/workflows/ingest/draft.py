@@ -194,8 +194,11 @@ class Draft:
             raise UserError("Say whether the day or the month comes first in these dates.")
         if offered := [row for row in rows if self.vessels(row) is Vessels.OFFER]:
             raise UserError(f"{offered[0].file} matches an eye in the study; select it, and say if it is the same eye.")
-        if not all(row.facts.patient and row.facts.modality for row in rows):
-            raise UserError("Every image needs a patient and a kind of image; select the rows and fill them in.")
+        if lacking := [row for row in rows if not (row.facts.patient and row.facts.modality)]:
+            others = f", as do {len(lacking) - 1:,} more" if lacking[1:] else ""
+            raise UserError(
+                f"{lacking[0].file} lacks a patient or a kind of image{others}; select it and fill that in."
+            )
 
 
 def _is_open(row: Row, is_proven: bool) -> bool:

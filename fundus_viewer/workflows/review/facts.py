@@ -26,13 +26,10 @@ IN_WORDS = {
 OWN_FIELDS = ("date", "ungradable", "comment", "acuity")
 
 
-def correct_visit(
-    study: Study, visit: Visit, changes: Mapping[str, Any], whole_patient: bool = False, whole_series: bool = False
-) -> None:
+def correct_visit(study: Study, visit: Visit, changes: Mapping[str, Any], whole_series: bool = False) -> None:
     """`changes` has any of the facts, `ungradable`, `comment` and `acuity`.
 
-    With `whole_patient` another ID holds for all of the patient's images. With `whole_series` another
-    patient, eye or modality holds for all of the series.
+    With `whole_series` another patient, eye or modality holds for all of the series.
     """
     if any(fact in changes and not changes[fact] for fact in ("patient", "modality")):
         raise UserError("A visit needs a patient and a kind of image; fill both in.")
@@ -45,8 +42,7 @@ def correct_visit(
         _confirm(change, [visit], changes)
         in_series = study.visits(visit.series) if whole_series else [visit]
         if "patient" in changes:
-            of_patient = study.visits_of(study.series(visit.series).patient)
-            _refile_under(change, of_patient if whole_patient else in_series, changes["patient"])
+            _refile_under(change, in_series, changes["patient"])
         if moves := {fact: changes[fact] for fact in ("eye", "modality") if fact in changes}:
             _confirm(change, in_series, moves)
             filing.move(change, {one.id: _place_of(study, one)._replace(**moves) for one in in_series})

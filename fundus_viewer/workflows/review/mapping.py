@@ -18,9 +18,9 @@ def map_classes(study: Study, series: Series, chosen: Run, classes: Sequence[int
     from_brightest = run.model is None and series.modality is not Modality.FAF
     mapped = tuple(number - count if from_brightest else number for number in classes)
     with study.transaction():
-        choosing.adopt(study, [series], chosen)
         set_typed(study, run, None)
         with changing(study, "classes were mapped to lesion") as change:
+            choosing.adopt_in(change, [series], chosen)
             made = study.settings.mappings
             own = made.get(run.mapping_key, {}) | {series.modality: mapped}
             change.update(study.settings, mappings=made | {run.mapping_key: own})

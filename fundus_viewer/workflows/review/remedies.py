@@ -28,6 +28,7 @@ class NeedsReader(Enum):
     MEASURE_MARK = auto()
     DIVIDE = auto()
     PLACE_FOVEA = auto()
+    OUTLINE = auto()
     SETTLE = auto()
     DELETE = auto()
 
@@ -57,7 +58,8 @@ def _for_flag(flag: Flag, series: SeriesResult, shown: VisitResult) -> Iterator[
         case Flag.SCALE_CONFLICT:
             yield from _for_scale(series, shown)
         case Flag.NO_SCALE:
-            yield Remedy("Measure the 200 µm mark", NeedsReader.MEASURE_MARK)
+            if series.series.modality is not Modality.CFP:
+                yield Remedy("Measure the 200 µm mark", NeedsReader.MEASURE_MARK)
             yield Remedy("Type the scale…", NeedsReader.DETAILS)
         case Flag.POOR_IMAGE:
             yield leave_out

@@ -22,7 +22,7 @@ BATCH = 8
 PAIRS = 3
 """Of a batch for the shipped weights, so many pairs are retakes of one eye. The rest are corrections."""
 
-RETAKE_WEIGHT = 0.45
+RETAKE_WEIGHT = 0.3
 BORDER_WEIGHT = 3.0
 OUTLIER_LOSS = 1.5
 """Beyond this a sample counts for ever less: some simulated lesions cannot be seen at all."""

@@ -27,7 +27,7 @@ def _saver(out: Path, data: str) -> Callable[[Model], None]:
 
 
 @app.command()
-def atrophy(data: Path, out: Path, steps: int = 22000, seed: int = 0) -> None:
+def atrophy(data: Path, out: Path, steps: int = 6500, seed: int = 0) -> None:
     """Train atrophy-net on from the weights of release 0.1.0. OUT holds a checkpoint meanwhile."""
     photographs = sources.backgrounds(data)
     learned_from = f"Simulated eyes, some on {len(photographs)} IDRiD and HRF photographs (CC BY 4.0)"
