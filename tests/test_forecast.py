@@ -90,8 +90,8 @@ def test_a_withheld_visit_enters_no_forecast(plain_methods, study, tmp_path):
     ("years", "columns", "unknown", "why"),
     [
         ((0,), {}, Unknown.NO_RATE, "a rate needs two visits"),
-        ((0, 1), {}, Unknown.TOO_FEW_VISITS, "three visits over six months"),
-        ((0, 0.1, 0.2), {}, Unknown.TOO_FEW_VISITS, "three visits over six months"),
+        ((0, 1), {}, Unknown.TOO_FEW_VISITS, "three visits with atrophy"),
+        ((0, 0.1, 0.2), {}, Unknown.TOO_FEW_VISITS, "three visits with atrophy"),
         ((0, 1, 2), {"um_per_px": dict.fromkeys(range(3), "")}, Unknown.NO_RATE, "needs a scale"),
     ],
 )

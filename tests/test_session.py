@@ -234,7 +234,7 @@ def test_it_catches_up_with_another_window_and_knows_a_dispute(session, study, v
     session.catch_up()
     assert (session.dispute.second.grader, session.needs_a_look(session.current)) == ("C", True)
     session.sign()
-    assert session.questions[0].title == "Overrule both readers?"
+    assert "blind readers disagree" in session.questions[0].text
     session.questions[0].proceed()
     session.go_to(0)
     assert session.dispute is None

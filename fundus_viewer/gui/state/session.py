@@ -1,6 +1,6 @@
 """What the reader has open, and what they can do to it. It needs no display."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -456,17 +456,19 @@ class Session:
             self.finish_renewal()
             self._attempt(lambda: signing.sign(self.study, shown), self._renew_now, self.go_to_unfinished)
 
-        if self.dispute:
-            text = "The two blind readers disagree about this visit. Your outline will count in place of theirs."
-            self.asked.emit(Question("Overrule both readers?", text, "Sign it", proceed))
-            return
-        if shown.withheld is None:
+        if doubts := list(self._doubts_of_signing()):
+            self.asked.emit(Question("Sign a visit that is in doubt?", " ".join(doubts), "Sign it", proceed))
+        else:
             proceed()
-            return
-        text = f"{shown.withheld.text} Signing vouches for it, and lets it into the growth rate."
+
+    def _doubts_of_signing(self) -> Iterator[str]:
+        shown = self.current
+        if self.dispute:
+            yield "The two blind readers disagree about it. Your outline will count in place of theirs."
+        if shown.withheld:
+            yield f"{shown.withheld.text} Signing vouches for it, and lets it into the growth rate."
         if Flag.SCALE_CONFLICT in shown.flags and self.result.basis and shown.transform is not None:
-            text += f" It is then measured at {words.scale_in_words(self.result.basis.scale)}."
-        self.asked.emit(Question("Sign a visit that is in doubt?", text, "Sign it", proceed))
+            yield f"It is then measured at {words.scale_in_words(self.result.basis.scale)}."
 
     def reopen(self) -> None:
         self.do(signing.reopen)
