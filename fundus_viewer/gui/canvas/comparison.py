@@ -10,7 +10,7 @@ from fundus_viewer.arrays import Affine
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.canvas.display import Subject
 from fundus_viewer.gui.canvas.panes import Panes
-from fundus_viewer.gui.state.session import transform_of
+from fundus_viewer.gui.state.place import transform_of
 from fundus_viewer.gui.widgets import card, label, row, slider
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.reports import words

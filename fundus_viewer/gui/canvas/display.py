@@ -14,8 +14,8 @@ from fundus_viewer.gui.canvas.drawings import WHITE, Drawing
 from fundus_viewer.gui.canvas.layers import Picture, Tint
 from fundus_viewer.gui.canvas.view import ViewerCanvas
 from fundus_viewer.gui.state.image_cache import Loaded
+from fundus_viewer.gui.state.place import transform_of
 from fundus_viewer.gui.state.scene import Scene
-from fundus_viewer.gui.state.session import transform_of
 from fundus_viewer.gui.state.view_settings import Layer
 from fundus_viewer.imaging.display import (
     circle_line,
