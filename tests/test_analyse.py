@@ -230,7 +230,7 @@ def test_the_command_line_needs_no_qt_and_its_help_no_numpy(eye, tmp_path):
 
 def test_demo_and_launcher(cli, tmp_path):
     assert "mm²/year" in cli("demo", "--out", tmp_path)
-    assert len(list((tmp_path / "reports").glob("*.pdf"))) == 1
+    assert [len(list(tmp_path.glob(files))) for files in ("reports/*.pdf", "en_face/*.png")] == [2, 6]
     if sys.platform == "linux":
         entry = cli("launcher").removeprefix("The launcher is at ").rstrip(".\n")
         assert f'Exec="{sys.executable}" -m fundus_viewer' in (tmp_path / entry).read_text()

@@ -73,7 +73,7 @@ def test_a_killed_process_leaves_the_study_whole(seed, eye, many_images, tmp_pat
         "import": (import_all, many_images),
         "train": (fine_tune, "atrophy-net", None),
     }
-    job = Job(call_with_study, folder, "Reader A", *work[kind], losses=kind == "train")
+    job = Job(call_with_study, folder, "Reader A", *work[kind])
     messages = job.messages(timeout=60)
     first = next(messages)
     time.sleep(chance.uniform(0, {"edit": 0.1, "import": 0.15, "train": 4}[kind]))

@@ -1,6 +1,7 @@
 """Start the window."""
 
 import os
+import re
 import sys
 import traceback
 from importlib.resources import files
@@ -17,6 +18,8 @@ from fundus_viewer.gui.screens.window import TITLE, MainWindow
 from fundus_viewer.gui.widgets import apply_style
 
 ICON = str(files("fundus_resources") / "icon.png")
+PYSIDE_PREFIX = re.compile(r"Error calling Python override of \S+\(\): ")
+"""PySide puts this before the text of an error that was raised while an event was handled."""
 
 
 def create_window() -> MainWindow:
@@ -37,7 +40,7 @@ def create_window() -> MainWindow:
             traceback.print_exception(error)
         cause = error.__cause__ if isinstance(error, EmitLoopError) else error
         if isinstance(cause, Exception):
-            window.tell(explain(cause))
+            window.tell(PYSIDE_PREFIX.sub("", explain(cause)))
         else:
             window.quit()
 

@@ -1,17 +1,36 @@
+import sys
+
 import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
+from fundus_viewer.errors import UserError
 from fundus_viewer.measures.overlap import overlap
+from fundus_viewer.methods.registry import find_method
 from fundus_viewer.study.terms import DiscStatus
 from fundus_viewer.workflows.analysis import models
 from fundus_viewer.workflows.review import disc_labels as discs
+from fundus_viewer.workflows.training import train
 from tests.gui.driver import LEFT
 from tests.helpers import write
 from tests.test_disc import box_around, photograph
 from tests.test_training import correct, generous
 
 pytestmark = pytest.mark.xdist_group("one screen")
+
+
+def fine_tune_briefly(*arguments, **callbacks):
+    """It runs in the window's child. What a full training achieves is tested without the window."""
+    from fundus_plugins.atrophy_net import tuning
+    from fundus_plugins.disc_unet import quick
+
+    tuning.STEPS = quick.TUNING_STEPS = 8
+    return train.fine_tune(*arguments, **callbacks)
+
+
+@pytest.fixture(autouse=True)
+def _brief_training(monkeypatch):
+    monkeypatch.setattr(train, "fine_tune", fine_tune_briefly)
 
 
 def test_boxes_drawn_with_the_mouse_become_labels_and_a_model(new_reader, cli, tmp_path):
@@ -26,8 +45,10 @@ def test_boxes_drawn_with_the_mouse_become_labels_and_a_model(new_reader, cli, t
     reader.press("Disc")
     display, (x0, y0, x1, y1) = reader.space.panes.main.display, box_around(truths[0])
 
-    reader.drag((0, 0), (2, 3))
-    assert "tiny" in reader.told
+    with pytest.raises(UserError) as refusal:
+        reader.drag((0, 0), (2, 3))
+    sys.excepthook(refusal.type, refusal.value, None)  # as Qt's own loop would
+    assert reader.told.startswith("The box is tiny")
     reader.drag((x1 - 110, y1), (x0 - 110, y0))
     assert overlap(display.disc_draft, truths[0]).iou == 0
     reader.drag((middle := (x0 + x1) / 2 - 110, y0 + 30), (middle + 110, y0 + 30))
@@ -68,21 +89,23 @@ def test_boxes_drawn_with_the_mouse_become_labels_and_a_model(new_reader, cli, t
     reader.press("Learn from my disc labels")
     reader.wait(lambda: page.waiting, seconds=300)
     reader.press("Adopt the new model")
-    assert "3 " in models.adopted(reader.session.study, "disc-unet").card.data
+    assert (
+        models.adopted(reader.session.study, "disc-unet").card.parent == find_method("disc-unet").shipped_model().hash
+    )
 
 
 def test_training_in_the_background_then_adopting_and_rolling_back(reader, analysed, eye):
     correct(analysed, generous(eye)[:3])
     reader.session.reload()
     reader.press("Train")
-    train = reader.space.train
-    reader.wait(train.learn.isEnabled)
-    assert "3 corrected visits of 1 patient" in train.labels.count.text()
+    page = reader.space.train
+    reader.wait(page.learn.isEnabled)
+    assert "3 corrected visits of 1 patient" in page.labels.count.text()
     reader.press("Learn from my corrections")
     reader.press("Reading")
     reader.key("Right")
-    assert (reader.session.index, train.runner.busy) == (1, True)
-    reader.wait(lambda: train.waiting, seconds=300)
+    assert (reader.session.index, page.runner.busy) == (1, True)
+    reader.wait(lambda: page.waiting, seconds=300)
     assert models.adopted(analysed, "atrophy-net") is None
     before = reader.session.result.visits[3].run.model
     reader.press("Train ●")
