@@ -10,7 +10,7 @@ from fundus_viewer.gui.state.patient_list import Column, Filter, PatientList
 from fundus_viewer.study.changes import set_protocol
 from fundus_viewer.study.listing import keep_summary, stamp_of
 from fundus_viewer.workflows.analysis import renew
-from fundus_viewer.workflows.analysis.summaries import summarise
+from fundus_viewer.workflows.analysis.summaries import renew_and_summarise, summarise
 from fundus_viewer.workflows.desktop.program import program_stamp
 from fundus_viewer.workflows.ingest.importer import import_images
 from fundus_viewer.workflows.review import facts, overrides
@@ -92,3 +92,12 @@ def test_searching_filtering_and_sorting_keep_a_patients_eyes_together(visits, s
     patients.filters = set()
     for patients.search in ("ann muller", f"{plain.day(-80):%d.%m.%Y}"):
         assert codes(patients) == ["Q"]
+
+
+def test_an_eye_that_cannot_be_read_says_so_and_keeps_no_other_from_the_list(visits, study, tmp_path):
+    import_images(study, plain.write_eye(tmp_path / "Q", (0,), patient="Q"))
+    plain.sign(study, visits[0])
+    study._database.rows("DELETE FROM masks")
+    assert list(renew_and_summarise(study, [1, 2])) == [1]
+    first, second = (line.summary.area for line in PatientList(study).lines)
+    assert (first.text, second.value) == ("cannot be read", pytest.approx(plain.true_area(0), rel=0.05))

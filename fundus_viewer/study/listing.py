@@ -9,6 +9,7 @@ from fundus_viewer.study.store import Study
 
 OWN_STATUS = "(SELECT status FROM readings WHERE visit = visits.id AND grader IS ?1 ORDER BY id DESC LIMIT 1)"
 STAMP = "(SELECT revision || ' ' || derived_revision || ' ' || ? FROM patients WHERE id = series.patient)"
+HOLDING = f"summaries JOIN series ON series.id = summaries.series WHERE grader = ? AND stamp = {STAMP}"
 
 
 class Cell(Record):
@@ -75,10 +76,14 @@ def outside_changes(study: Study) -> int:
 
 def summaries(study: Study, program: str) -> dict[int, Summary]:
     """By series, those that still hold. `program` stands for the software that made them."""
-    joined = "summaries JOIN series ON series.id = summaries.series"
-    sql = f"SELECT series.id, summaries.record FROM {joined} WHERE grader = ? AND stamp = {STAMP}"
-    rows = study._database.rows(sql, study.grader or "", program)
+    rows = study._database.rows(f"SELECT series.id, summaries.record FROM {HOLDING}", study.grader or "", program)
     return {series: Summary.model_validate_json(record) for series, record in rows}
+
+
+def has_summary(study: Study, series: int, program: str) -> bool:
+    return bool(
+        study._database.value(f"SELECT 1 FROM {HOLDING} AND series.id = ?", study.grader or "", program, series)
+    )
 
 
 def stamp_of(study: Study, series: int, program: str) -> str:

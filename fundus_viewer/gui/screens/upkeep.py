@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 from fundus_viewer.gui.panels.runner import Runner
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.workflows.analysis import renew
-from fundus_viewer.workflows.analysis.summaries import summarise
+from fundus_viewer.workflows.analysis.summaries import renew_and_summarise, summarise
 
 POLL_MS = 40
 
@@ -101,7 +101,7 @@ class Upkeep(QObject):
             self._served = self._requests
         if waiting:
             self._under_way = waiting
-            self._runner.start(study, renew.renew_each, waiting, done=self._renewed, upkeep=True)
+            self._runner.start(study, renew_and_summarise, waiting, done=self._renewed, upkeep=True)
         elif not self._summaries_declined and (lacking := self._unsummarised()):
             self._runner.start(study, summarise, lacking, upkeep=True)
 

@@ -88,6 +88,7 @@ class Workspace(QWidget):
         self._poller.timeout.connect(self._step_prognosis)
         session.measured.connect(self._follow)
         session.moved.connect(self._follow)
+        session.opened.connect(self._opened)
         session.asked.connect(self._ask)
         self.train.news.connect(lambda has_news: self.bar.show_work(self.work, has_news))
         if broken := installed().broken:
@@ -250,6 +251,10 @@ class Workspace(QWidget):
         lines = self.screens.patients.model.lines if self.screens.shows_list else []
         return [line.listing.series.id for line in lines if line.summary is None]
 
+    def _opened(self) -> None:
+        if self.work is Work.TRAIN:
+            self.choose_work(Work.READING)
+
     def _follow(self) -> None:
         if not self.isVisible():
             return
@@ -313,8 +318,6 @@ class Workspace(QWidget):
                 self._ask_for_line("Zoom in, then drag along one arm of the 200 µm mark.", overrides.calibrate_on_mark)
             case NeedsReader.DIVIDE:
                 self._ask_for_line("Drag a line between the lesion and the atrophy around the disc.", overrides.divide)
-            case NeedsReader.PLACE_FOVEA:
-                self.reading_tools.choose("Fovea")
             case NeedsReader.OUTLINE:
                 self.upkeep.try_again()
             case NeedsReader.SETTLE:

@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Sequence
 
+from fundus_viewer.errors import UserError
 from fundus_viewer.measures.forecast import Outlook, outlook
 from fundus_viewer.measures.growth import DAYS_A_YEAR
 from fundus_viewer.measures.series import SeriesResult, VisitResult
-from fundus_viewer.progress import Progress, each, silent
+from fundus_viewer.progress import Progress, each, part, silent
 from fundus_viewer.reports import answers, words
-from fundus_viewer.study.listing import Cell, Summary, keep_summary, stamp_of
+from fundus_viewer.study.listing import Cell, Summary, has_summary, keep_summary, stamp_of
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Status
+from fundus_viewer.workflows.analysis.renew import renew_each
 from fundus_viewer.workflows.analysis.results import measure, state_of
 from fundus_viewer.workflows.desktop.program import program_stamp
 from fundus_viewer.workflows.review.grading import disputes
@@ -17,15 +19,36 @@ from fundus_viewer.workflows.review.remedies import remedies
 
 
 def summarise(study: Study, series: Sequence[int], progress: Progress = silent) -> None:
-    """As the study's reader sees them. Nothing is analysed."""
+    """As the study's reader sees them. Nothing is analysed, and one that cannot be read stops no other."""
     for number in each(series, progress, "Updating the list"):
         with study.snapshot():
-            if not study.visits(number):
+            visits = study.visits(number)
+            if not visits:
                 continue
             stamp = stamp_of(study, number, program_stamp())
-            state = state_of(study, number, study.grader)
-            disputed = disputes(study, state.records).keys()
-        keep_summary(study, number, stamp, summary_of(measure(state), disputed))
+            try:
+                state = state_of(study, number, study.grader)
+                disputed = disputes(study, state.records).keys()
+            except UserError:
+                state = None
+        summary = summary_of(measure(state), disputed) if state else _unreadable(visits[-1].pixels)
+        keep_summary(study, number, stamp, summary)
+
+
+def _unreadable(pixels: str) -> Summary:
+    nothing = Cell(text="–")
+    area = Cell(text="cannot be read", detail="open it to see why")
+    return Summary(pixels=pixels, area=area, pace=nothing, fovea=nothing, arrival=nothing, to_check=1)
+
+
+def renew_and_summarise(study: Study, series: Sequence[int], progress: Progress = silent) -> dict[int, str]:
+    """As `renew_each`. Each series is summarised as soon as it is done, so that the list fills as the work goes on."""
+    failures = {}
+    for n, number in enumerate(each(series, progress, "Outlining")):
+        failures |= renew_each(study, [number], part(progress, n / len(series), (n + 1) / len(series)))
+        if not has_summary(study, number, program_stamp()):
+            summarise(study, [number])
+    return failures
 
 
 def needs_a_look(result: SeriesResult, one: VisitResult) -> bool:

@@ -27,7 +27,6 @@ class NeedsReader(Enum):
     ALIGN = auto()
     MEASURE_MARK = auto()
     DIVIDE = auto()
-    PLACE_FOVEA = auto()
     OUTLINE = auto()
     SETTLE = auto()
     DELETE = auto()
