@@ -43,7 +43,7 @@ def _unreadable(pixels: str) -> Summary:
 
 def renew_and_summarise(study: Study, series: Sequence[int], progress: Progress = silent) -> dict[int, str]:
     """As `renew_each`. Each series is summarised as soon as it is done, so that the list fills as the work goes on."""
-    failures = {}
+    failures: dict[int, str] = {}
     for n, number in enumerate(each(series, progress, "Outlining")):
         failures |= renew_each(study, [number], part(progress, n / len(series), (n + 1) / len(series)))
         if not has_summary(study, number, program_stamp()):

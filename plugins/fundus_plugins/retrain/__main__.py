@@ -51,7 +51,7 @@ def disc(data: Path, out: Path, steps: int = 6500, seed: int = 0) -> None:
 
 
 @app.command()
-def inspector(data: Path, out: Path, steps: int = 6500, seed: int = 0) -> None:
+def inspector(data: Path, out: Path, steps: int = 20000, seed: int = 0) -> None:
     """Train the inspector from nothing. OUT holds a checkpoint meanwhile."""
     photographs = sources.backgrounds(data)
     learned_from = f"Simulated eyes, some on {len(photographs)} IDRiD and HRF photographs (CC BY 4.0)"
