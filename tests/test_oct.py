@@ -2,7 +2,6 @@ import csv
 import pickle
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
@@ -19,7 +18,7 @@ from fundus_viewer.workflows.ingest.watching import Watcher
 from fundus_viewer.workflows.review import overrides
 from fundus_viewer.workflows.review.oct import slab_of, volume_of, why_no_volume
 from tests import plain
-from tests.helpers import DATA, needs_data, write
+from tests.helpers import DATA, needs_data, read, write
 from tests.volumes import UM, scanned_eye, write_dicom, write_e2e, write_vol, write_xml
 
 pytestmark = pytest.mark.usefixtures("plain_methods")
@@ -173,7 +172,7 @@ def test_export_check_and_deletion_cover_the_volume(study, tmp_path):
     with (tmp_path / "out/measurements.csv").open() as file:
         (row,) = csv.DictReader(file)
     assert (row["fovea_source"], row["oct_note"], row["en_face"]) == ("oct", "", f"en_face/{row['file']}")
-    assert np.array_equal(cv2.imread(str(tmp_path / "out" / row["en_face"]), -1), slab_of(study, shown))
+    assert np.array_equal(read(tmp_path / "out" / row["en_face"]), slab_of(study, shown))
 
     assert integrity.check(study, str) == []
     path = study.volumes.path(shown.visit.oct.volume)

@@ -83,12 +83,12 @@ class ResultsPanel(QWidget):
         parts = self.area, self.rate, self.fovea, self.warnings, above_chart, self.chart, self.sentences, self.scale
         body = column(*parts, None, margin=12)
         body.setSpacing(8)
-        self._scroller = scrolling(panel(body))
+        self._body = panel(body)
         letter = icon_button("file-document-outline", "Letter", commands.letter, "Ctrl+P", "Write and print the letter")
         show = icon_button(
             "monitor-eye", "Show", commands.show_patient, "F5", "Show the patient their eyes, on the full screen"
         )
-        layout = column(self._scroller, rule(), row(self.sign, self.reopen, letter, show, margin=10))
+        layout = column(scrolling(self._body), rule(), row(self.sign, self.reopen, letter, show, margin=10))
         layout.setSpacing(0)
         self.setLayout(layout)
 
@@ -120,6 +120,8 @@ class ResultsPanel(QWidget):
         self.sign.setIcon(icon("arrow-right" if current.finished else "check"))
         self.sign.setEnabled(current.finished or (current.lesion is not None and not session.image_fault))
         self._follow_chart(known)
+        body = self._body  # Qt would make room for longer text only a frame later, and let it overlap till then
+        body.resize(body.width(), max(body.height(), body.heightForWidth(body.width())))
 
     def _near(self, known: Foreseen | None) -> Headline:
         current = self._session.current
