@@ -216,7 +216,7 @@ class Display:
             yield Drawing(moved_lines(session.images.lines(previous).counted, onto), second_colour, dashed=True)
         if Layer.FORECAST in layers and one.transform is not None:
             for ahead, colour in zip(self._prognosis.forecast_lines(), colours.FORECASTS, strict=False):
-                yield Drawing(moved_lines(ahead, one.transform), colour, dashed=True)
+                yield Drawing(moved_lines(ahead, one.transform), colour, dashed=True, shadow=True)
         if Layer.RAW in layers and (probability := self._probability(one)) is not None:
             yield Drawing(smooth_borders(self._loaded(subject).scan.field.outline(probability)), colours.RAW)
         if Layer.OUTLINE not in layers:

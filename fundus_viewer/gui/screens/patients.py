@@ -13,7 +13,7 @@ from fundus_viewer.gui.widgets import bind_key, button, column, label, row, with
 from fundus_viewer.reports import words
 from fundus_viewer.study.store import Study
 
-WIDTH_SHARES = dict(zip(Column, (16, 14, 11, 19.5, 11, 12.5, 8.5, 9), strict=True))
+WIDTH_SHARES = dict(zip(Column, (16, 14, 11, 19, 12, 12, 8.5, 9), strict=True))
 TIPS = {
     Filter.TO_SIGN: "Patients with a visit that is not signed",
     Filter.NEEDS_A_LOOK: "Patients with a warning on a visit that is not signed",

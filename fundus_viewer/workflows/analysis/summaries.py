@@ -110,7 +110,7 @@ def _fovea(result: SeriesResult) -> Cell:
     lesion = latest.lesion
     text = words.how_near(latest).value
     error = latest.frame and latest.frame.fovea_error_mm
-    detail = _if_earlier(result) or (f"found to within {words.figure(error, 'mm', 1)}" if error else "")
+    detail = _if_earlier(result) or (f"found to ± {words.figure(error, 'mm', 1)}" if error else "")
     return Cell(text=text, detail=detail, value=None if lesion.fovea_involved else lesion.fovea_mm)
 
 
@@ -118,4 +118,6 @@ def _arrival(ahead: Outlook) -> Cell:
     years = ahead.years_to_fovea
     if ahead.fovea_involved or years is None or ahead.start is None:
         return Cell(text="–")
-    return Cell(text=answers.years_to_fovea(ahead), detail=f"from {words.day(ahead.start[0])}", value=years.value)
+    text = answers.years_to_fovea(ahead)
+    detail = f"from {words.day(ahead.start[0])}" if text.endswith("years") else ""
+    return Cell(text=text, detail=detail, value=years.value)
