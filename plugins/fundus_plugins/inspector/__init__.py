@@ -5,7 +5,7 @@ from functools import cache
 from fundus_resources import WEIGHTS
 from fundus_viewer.methods import Inspection, Inspector, Model, Scan
 
-RULES_VERSION = "3"
+RULES_VERSION = "4"
 """Raise it when `judgement` changes."""
 
 

@@ -104,11 +104,12 @@ def judge(seen: Look, scan: Scan) -> Inspection:
     damage = float(np.linalg.norm([*seen.flaws / POOR_FLAWS, *seen.exposure]))
     radius = float(np.hypot(RADIUS_PER_ERROR * seen.error, LEAST_RADIUS * width))
     is_retina = seen.kinds[KINDS.index(None)] < NO_RETINA_ABOVE
-    found = is_retina and radius < WIDEST_RADIUS * width
+    wrong_kind = bool(not is_retina or seen.kinds[KINDS.index(scan.modality)] < WRONG_KIND_BELOW)
+    found = not wrong_kind and radius < WIDEST_RADIUS * width
     return Inspection(
         fovea=seen.fovea if found else None,
         fovea_error_px=radius if found else None,
-        wrong_kind=bool(not is_retina or seen.kinds[KINDS.index(scan.modality)] < WRONG_KIND_BELOW),
+        wrong_kind=wrong_kind,
         poor=damage > 1,
         quality=0.5**damage,
     )
