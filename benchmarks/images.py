@@ -40,7 +40,7 @@ class Image:
     def mm2(self, outline: Mask) -> float:
         return float(np.count_nonzero(outline) * (self.um_per_px / 1000) ** 2)
 
-    def cut(self, left: int, top: int, side: int) -> "Image":
+    def cut(self, left: int, top: int, side: int) -> Image:
         part = np.s_[top : top + side, left : left + side]
         labels = None if self.labels is None else self.labels[part]
         fovea = self.fovea and (self.fovea[0] - left, self.fovea[1] - top)

@@ -3,19 +3,19 @@
 Images are indexed (row, column). Points are (x, y), with (0, 0) the centre of the first pixel.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
-Pixels: TypeAlias = Array
+type Pixels = Array
 """An image as it was given: uint8 or uint16, (rows, columns) or (rows, columns, RGB)."""
 
-Mask: TypeAlias = Array
+type Mask = Array
 """Boolean (rows, columns)."""
 
-Affine: TypeAlias = Array
+type Affine = Array
 """A 3×3 matrix that acts on (x, y, 1)."""
 
-Point: TypeAlias = tuple[float, float]
+type Point = tuple[float, float]

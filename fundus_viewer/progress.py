@@ -1,11 +1,8 @@
 """The one callback through which long work reports progress and is cancelled."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias, TypeVar
 
-T = TypeVar("T")
-
-Progress: TypeAlias = Callable[[float, str], None]
+type Progress = Callable[[float, str], None]
 """Takes the fraction done and the name of the stage. It raises `Cancelled` to stop the work."""
 
 
@@ -22,7 +19,7 @@ def part(progress: Progress, start: float, end: float) -> Progress:
     return lambda fraction, stage: progress(start + fraction * (end - start), stage)
 
 
-def each(items: Sequence[T], progress: Progress, stage: str) -> Iterator[T]:
+def each[T](items: Sequence[T], progress: Progress, stage: str) -> Iterator[T]:
     """Iterate, reporting before every item."""
     for done, item in enumerate(items):
         progress(done / len(items), stage)

@@ -11,7 +11,7 @@ from fundus_viewer.errors import UserError
 from fundus_viewer.execution import threads
 from fundus_viewer.learning import devices, nvidia
 from fundus_viewer.learning.batches import made_ahead
-from fundus_viewer.learning.loop import Update, fit
+from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.training import Device, Training
 from fundus_viewer.learning.unet import ready_unet
 from fundus_viewer.methods import Card, Model
@@ -89,6 +89,7 @@ def test_the_processor_starts_afresh_if_a_card_fails_in_training(
 
 @pytest.mark.parametrize("full", [torch.OutOfMemoryError(), RuntimeError(MPS_FULL)])
 def test_the_batch_is_halved_when_memory_runs_out_and_only_then(full):
+    begin(Training())
     network, sizes = torch.nn.Linear(1, 1), []
 
     def train(limit, error):
@@ -128,12 +129,11 @@ def test_samples_made_ahead_follow_from_the_seed_alone(monkeypatch):
 @pytest.mark.parametrize(
     ("listed", "installed_cuda", "said", "build"),
     [
-        ("NVIDIA GeForce RTX 4060, 8.9, 581.15", None, "run this command", "cu130"),
-        ("NVIDIA GeForce RTX 4060, 8.9, 566.36", None, "run this command", "cu126"),
-        ("NVIDIA GeForce GTX 1080, 6.1, 580.65.06", "13.0", "run this command", "cu126"),
-        ("NVIDIA GeForce RTX 5080, 12.0, 572.16", "13.0", "version 580 or later of its driver", None),
-        ("NVIDIA GeForce RTX 5080, 12.0, 581.15", "13.0", "restart", None),
-        ("Tesla K80, 3.7, 520.61.05", None, "no version for it", None),
+        ("NVIDIA GeForce RTX 4060, 8.9, 581.15", None, "work, run this command", "cu132"),
+        ("NVIDIA GeForce RTX 4060, 8.9, 566.36", None, "nvidia.com/drivers, and then run this command", "cu132"),
+        ("NVIDIA GeForce RTX 5080, 12.0, 572.16", "13.2", "version 580 or later of its driver", None),
+        ("NVIDIA GeForce RTX 5080, 12.0, 581.15", "13.2", "restart", None),
+        ("NVIDIA GeForce GTX 1080, 6.1, 580.65.06", "13.2", "too old", None),
     ],
 )
 def test_an_unused_card_gets_the_step_that_puts_it_to_work(listed, installed_cuda, said, build, monkeypatch):

@@ -86,7 +86,7 @@ def test_a_model_with_the_nine_planes_of_the_first_release_outlines_takes_clicks
 def test_the_weights_of_the_first_release_still_outline(eye):
     try:
         old = first_release("atrophy-net")
-    except (UserError, OSError):
+    except UserError, OSError:
         pytest.skip("the repository's history is not here")
     visit = eye.visits[0]
     assert dice(outlined("atrophy-net", Scan.of(visit.pixels, Modality.NIR), old), visit.lesion > 0.5) > 0.9

@@ -116,7 +116,8 @@ def test_a_sound_series_passes_whatever_its_pace_and_if_that_changes(pace, chang
     rng = np.random.default_rng(seed)
     years = np.cumsum(rng.uniform(0.3, 1.2, count))
     roots = 1.5 + pace * (years + (change - 1) * np.maximum(years - years.mean(), 0)) + rng.uniform(-0.02, 0.02, count)
-    assert not check_dates(tuple(map(Size, range(count), (365 * years).astype(int).tolist(), roots.tolist()))).odd
+    days = (365 * years).astype(int).tolist()
+    assert not check_dates(tuple(map(Size, range(count), days, roots.tolist(), strict=True))).odd
 
 
 def with_spot(level, at):

@@ -76,7 +76,7 @@ def _class_numbers(text: str) -> tuple[int, ...]:
     return tuple(map(int, numbers))
 
 
-def summarise(exported: "Exported", out: Path) -> None:
+def summarise(exported: Exported, out: Path) -> None:
     from statistics import median
 
     from fundus_viewer.importing.reading import NO_MODALITY

@@ -48,13 +48,13 @@ def using(device: Device) -> Iterator[None]:
         del os.environ[DEVICE_VARIABLE]
 
 
-def typed_facts(modality: Modality | None, eye: Eye | None, um_per_px: float | None) -> "Facts":
+def typed_facts(modality: Modality | None, eye: Eye | None, um_per_px: float | None) -> Facts:
     from fundus_viewer.study.records import Facts, Scale
 
     return Facts(modality=modality, eye=eye, scale=Scale.square(um_per_px))
 
 
-def load_model(path: Path | None) -> "Model | None":
+def load_model(path: Path | None) -> Model | None:
     from fundus_viewer.learning.model import Model
 
     return Model.load(path) if path else None

@@ -87,7 +87,7 @@ def disc(
     _train(source, out, plan, common.typed_facts(modality, eye, um_per_px), Training(epochs, seed, device))
 
 
-def _train(source: Path, out: Path, plan: "TrainingPlan", typed: "Facts", training: Training) -> None:
+def _train(source: Path, out: Path, plan: TrainingPlan, typed: Facts, training: Training) -> None:
     from fundus_viewer.workflows.training.train import train_to_file
 
     with common.progress_bar() as progress:

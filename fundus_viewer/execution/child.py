@@ -45,7 +45,7 @@ class Job:
                 if not self._pipe.poll(timeout):
                     return
                 message: Message = self._pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 message = Message("failed", "The work was stopped, perhaps for lack of memory; the study is unharmed.")
             if message.kind in ("done", "failed"):
                 self._pipe.close()

@@ -6,19 +6,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.execution.threads import THREADS
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-Spread: TypeAlias = Callable[[Callable[[T], R], Iterable[T]], Iterator[Callable[[], R]]]
+type Spread[T, R] = Callable[[Callable[[T], R], Iterable[T]], Iterator[Callable[[], R]]]
 """Like `map`, but each result is fetched by a call, which raises if that task failed."""
 
 
-def _here(function: Callable[[T], R], items: Iterable[T]) -> Iterator[Callable[[], R]]:
+def _here[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[Callable[[], R]]:
     return (partial(function, item) for item in items)
 
 
@@ -36,10 +33,10 @@ def workers(count: int | None, scheduler: str | None, waiting: Callable[[str], N
         raise UserError("Several workers need Dask; install this package with its extra, as “.[dask]”.") from None
     try:
         client = distributed.Client(scheduler, timeout=15) if scheduler else _local(distributed, count or 1)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UserError(f"No Dask scheduler answers at {scheduler}; check the address.") from None
 
-    def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[Callable[[], R]]:
+    def spread[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[Callable[[], R]]:
         pending: deque[Any] = deque()
         for item in items:
             if scheduler and not client.nthreads():

@@ -4,14 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-T = TypeVar("T")
-R = TypeVar("R")
 THREADS = min(os.cpu_count() or 1, 8)
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, and only a few items ahead of its consumer, so memory stays flat."""
     pool = ThreadPoolExecutor(THREADS)
     pending: deque[Future[R]] = deque()

@@ -1,7 +1,7 @@
 """The window's look, and the small pieces that every panel is built from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -29,8 +29,6 @@ from PySide6.QtWidgets import (
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.errors import UserError
-
-W = TypeVar("W", bound=QWidget)
 
 PANEL = "#22262d"
 FIELD = "#16191e"
@@ -98,7 +96,7 @@ def reader_is_engaged() -> bool:
     return bool(QApplication.activeModalWidget()) or QApplication.mouseButtons() != Qt.MouseButton.NoButton
 
 
-def with_properties(widget: W, **properties: Any) -> W:
+def with_properties[W: QWidget](widget: W, **properties: Any) -> W:
     for name, value in properties.items():
         widget.setProperty(name, value)
     return widget

@@ -106,7 +106,7 @@ class HeldEdge:
         self._along = np.abs(lengths - lengths[self._middle])
 
     @staticmethod
-    def near(outline: Mask, point: Point, reach: float) -> "HeldEdge | None":
+    def near(outline: Mask, point: Point, reach: float) -> HeldEdge | None:
         best = None
         for line in smooth_borders(outline):
             distances = np.hypot(*(line - point).T)

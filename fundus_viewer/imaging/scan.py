@@ -41,7 +41,7 @@ class Scan:
     """Which eye it is said to be, if that is known."""
 
     @staticmethod
-    def of(pixels: Pixels, modality: Modality, transform: Affine | None = None) -> "Scan":
+    def of(pixels: Pixels, modality: Modality, transform: Affine | None = None) -> Scan:
         return Scan(pixels, modality, find_field(pixels), transform)
 
     def view(self, shape: tuple[int, ...]) -> Array:

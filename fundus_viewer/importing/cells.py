@@ -4,7 +4,6 @@ import datetime
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
 from unicodedata import normalize
 
 from dateutil import parser
@@ -12,8 +11,6 @@ from dateutil import parser
 from fundus_viewer.importing import dates
 from fundus_viewer.study.records import LARGEST_UM, SMALLEST_UM
 from fundus_viewer.study.terms import Eye, Modality
-
-T = TypeVar("T")
 
 UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-", "–", "—"}
 EYES = {
@@ -33,7 +30,7 @@ EXCEL_DAY_ZERO = datetime.date(1899, 12, 30)
 DATE_ADVICE = "write it like 2024-02-01"
 
 
-def _one_of(words: Mapping[str, T], expected: str) -> Callable[[str], T | None]:
+def _one_of[T](words: Mapping[str, T], expected: str) -> Callable[[str], T | None]:
     def parse(text: str) -> T | None:
         word = re.sub(r"[.,]0+$|[\W_]", "", normalize("NFKC", text).casefold())
         if word not in words and text.casefold() not in UNKNOWN:
@@ -122,7 +119,7 @@ def spelt_date(text: str) -> datetime.date:
         # A part that is missing is taken from the default, so it shows as a difference between two.
         defaults = datetime.datetime(1904, 1, 1), datetime.datetime(1908, 3, 2)
         (date,) = {parser.parse(text, default=default, ignoretz=True).date() for default in defaults}
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(f"is not a whole date; {DATE_ADVICE}") from None
     if not dates.FIRST_YEAR <= date.year <= dates.LAST_YEAR or re.fullmatch(r"\d{6}", text):
         raise ValueError(f"is not a likely date; {DATE_ADVICE}")

@@ -148,6 +148,6 @@ def _scale(data: pydicom.Dataset, frame: int) -> Scale | None:
         return None
     try:
         between_rows, between_columns = map(float, spacing)
-    except (TypeError, ValueError):  # absent, or not two numbers
+    except TypeError, ValueError:  # absent, or not two numbers
         return None
     return Scale.from_mm(between_columns, between_rows)

@@ -59,7 +59,7 @@ def read_scans(files: Sequence[ScanFile], fundus_shape: tuple[int, int], scale: 
         raise UserError(oct.UNEQUAL)
     try:
         um_per_row, um_per_column = (1000 * float(mm) for mm in dicom.frame_value(data, 0, "PixelSpacing"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UserError(oct.NO_SCALE) from None
     length_px = max(float(np.linalg.norm(edges[0][1] - edges[0][0])), 1)
     um_per_px = scale.mean if scale else um_per_column * data.Columns / length_px

@@ -75,7 +75,7 @@ class Input:
     def name_of(self, path: Path) -> str:
         return readable(path.relative_to(self.root).as_posix())
 
-    def narrowed(self, files: Collection[str] | None) -> "Input":
+    def narrowed(self, files: Collection[str] | None) -> Input:
         """With only these files, unless that is None. What the others' names showed still holds."""
         if files is None:
             return self

@@ -42,9 +42,9 @@ def is_export(path: Path) -> bool:
         with path.open("rb") as file:
             _, root = next(ElementTree.iterparse(file, ["start"]))
         return root.tag == ROOT or (root.tag in PARTS and _parse(path).find(".//ImageData/ExamURL") is not None)
-    except (ElementTree.ParseError, UserError):
+    except ElementTree.ParseError, UserError:
         return False
-    except (OSError, ValueError, LookupError):
+    except OSError, ValueError, LookupError:
         return True  # it may be one, and reading it says what is wrong
 
 
@@ -65,7 +65,7 @@ def pictures_of_xml(path: Path) -> list[Path]:
     """The picture files that belong to an export, B-scans included."""
     try:
         return [_picture(path.parent, image) for image in _parse(path).iter("ImageData")]
-    except (UserError, OSError):
+    except UserError, OSError:
         return []  # `read_xml` reports it
 
 
@@ -78,7 +78,7 @@ def _parse(path: Path) -> Element:
             f"The XML export is cut off or damaged at line {error.position[0]}, or is not in the character set "
             "that it declares; export it again."
         ) from None
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise UserError("The XML file declares a character set that cannot be read; save it as UTF-8.") from None
 
 

@@ -2,7 +2,6 @@
 
 import re
 from enum import StrEnum
-from typing import TypeAlias
 
 from fundus_viewer.importing.pages import PassedOver
 from fundus_viewer.study.terms import Modality
@@ -22,7 +21,7 @@ class OtherKind(StrEnum):
         return f"It is {self}; atrophy is outlined on infrared, blue or green autofluorescence, and colour images."
 
 
-Kind: TypeAlias = Modality | OtherKind
+type Kind = Modality | OtherKind
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("IR", "NIR", "INFRARED"), Modality.NIR),

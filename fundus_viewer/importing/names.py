@@ -4,13 +4,10 @@ import datetime
 import re
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from fundus_viewer.importing.kinds import OtherKind, words_in
 from fundus_viewer.study.records import Facts
 from fundus_viewer.study.terms import Eye, Modality
-
-T = TypeVar("T")
 
 # Single letters and short words such as "R" or "AF" are as likely to be someone's initials.
 EYES = {"od": Eye.OD, "right": Eye.OD, "os": Eye.OS, "og": Eye.OS, "left": Eye.OS}
@@ -149,5 +146,5 @@ def other_kind(file: str) -> OtherKind | None:
     return next(filter(None, kinds), OtherKind.OCT if is_oct and "SLO" not in words else None)
 
 
-def _only(values: set[T]) -> T | None:
+def _only[T](values: set[T]) -> T | None:
     return values.pop() if len(values) == 1 else None

@@ -18,8 +18,8 @@ def as_pixels(image: Array) -> Pixels:
     """uint8 or uint16, and one channel if it is grey stored as RGB."""
     if image.dtype not in (np.uint8, np.uint16):
         values = np.nan_to_num(image.astype(np.float32))
-        values -= min(values.min(), 0)
-        image = np.rint(values * (65535 / max(values.max(), 1e-12))).astype(np.uint16)
+        values -= values.min(initial=0)
+        image = np.rint(values * (65535 / values.max(initial=1e-12))).astype(np.uint16)
     image = np.ascontiguousarray(image)
     if image.ndim == 3 and _is_grey(image):
         image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from xml.etree import ElementTree
 
 from charset_normalizer import from_bytes
@@ -18,7 +18,6 @@ from charset_normalizer import from_bytes
 from fundus_viewer.errors import UserError
 from fundus_viewer.importing import limits
 
-T = TypeVar("T")
 HEADER_WITHIN = 30
 TOTALS = {"total", "totals", "sum"}
 
@@ -29,7 +28,7 @@ class Row:
     line: int
     cells: dict[str, str]
 
-    def read(self, column: str, parse: Callable[[str], T]) -> T | None:
+    def read[T](self, column: str, parse: Callable[[str], T]) -> T | None:
         """The cell's value, or None if it is empty. A `ValueError` of `parse` says what was expected."""
         text = self.cells.get(column, "")
         try:
@@ -37,7 +36,7 @@ class Row:
         except ValueError as error:
             raise UserError(f"{self.sheet}, line {self.line}: the {column} “{text}” {error}.") from None
 
-    def need(self, column: str, parse: Callable[[str], T | None]) -> T:
+    def need[T](self, column: str, parse: Callable[[str], T | None]) -> T:
         value = self.read(column, parse)
         if value is None:
             raise UserError(f"{self.sheet}, line {self.line}: the {column} is empty; fill it in.")
@@ -114,7 +113,7 @@ def _workbook(path: Path) -> Iterator[Iterator[list[str]]]:
     content = io.BytesIO(path.read_bytes())
     try:
         book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
+    except zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError:
         raise UserError(f"{path.name} is not an Excel workbook that can be read; save it again.") from None
     for sheet in book.worksheets:
         yield _worksheet(sheet)

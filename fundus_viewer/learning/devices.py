@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -11,8 +10,6 @@ from torch.nn import functional
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.learning.training import DEVICE_VARIABLE, Device
-
-T = TypeVar("T")
 
 PROCESSOR = torch.device("cpu")
 CARDS = {Device.CUDA: "NVIDIA graphics card", Device.MPS: "Apple graphics processor"}
@@ -59,7 +56,7 @@ def failures() -> str:
     return " ".join(_failures.values())
 
 
-def with_processor_in_reserve(train: Callable[[], T], wanted: Device) -> T:
+def with_processor_in_reserve[T](train: Callable[[], T], wanted: Device) -> T:
     """Call `train`, which chooses its device. If a card fails it, call it once more, and it will get the processor."""
     device = choose_device(wanted)
     try:
@@ -101,19 +98,10 @@ def trial_gradient(device: torch.device) -> Tensor:
     images, target = torch.randn(2, 4, 8, 16, 16, generator=generator).to(device)
     kernel = torch.randn(8, 8, 3, 3, generator=generator).to(device).requires_grad_()
     with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda" and has_bfloat16(device)):
-        features = functional.conv2d(in_best_layout(images), kernel, padding=1)
+        features = functional.conv2d(images.contiguous(memory_format=torch.channels_last), kernel, padding=1)
         features = functional.batch_norm(features, None, None, training=True)
     (gradient,) = torch.autograd.grad(functional.mse_loss(features.float().tanh(), target), kernel)
     return gradient.cpu()
-
-
-def best_layout(device: torch.device) -> torch.memory_format:
-    """Channels last is faster. On MPS, batch normalisation's gradient is wrong in it before torch 2.14."""
-    return torch.contiguous_format if device.type == "mps" else torch.channels_last
-
-
-def in_best_layout(images: Tensor) -> Tensor:
-    return images.contiguous(memory_format=best_layout(images.device))
 
 
 def has_bfloat16(device: torch.device) -> bool:

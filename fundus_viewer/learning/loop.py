@@ -1,5 +1,7 @@
 """The one training loop."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fundus_viewer.errors import UserError
-from fundus_viewer.learning.devices import OutOfMemory, best_layout, choose_device, has_bfloat16, is_out_of_memory
+from fundus_viewer.learning.devices import OutOfMemory, choose_device, has_bfloat16, is_out_of_memory
 from fundus_viewer.learning.training import Training
 
 CHECKPOINT_STEPS = 500
@@ -26,8 +28,15 @@ class Update:
 
 def begin(training: Training) -> torch.device:
     """Seed torch and choose the device. Call it before building the network and its data."""
+    _keep_triton_from_mesa()
     torch.manual_seed(training.seed)
     return choose_device(training.device)
+
+
+def _keep_triton_from_mesa() -> None:
+    """torch's optimisers import Triton, unused, whose LLVM crashes a process in which OpenGL has loaded another."""
+    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
 def fit(
@@ -48,8 +57,6 @@ def fit(
     memory the batch is halved. `checkpoint` is called every `CHECKPOINT_STEPS`.
     """
     device = next(network.parameters()).device
-    if best_layout(device) is torch.contiguous_format:
-        network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     mixed = has_bfloat16(device) and (device.type == "cuda" or training.mixed_on_processor)
     optimisers = [optimiser for update in updates for optimiser in update.optimisers]
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]

@@ -46,19 +46,19 @@ class Model:
         """The SHA-256 of the weights alone, so that mapping or scoring a model does not rename it."""
         return hashlib.sha256(safetensors.numpy.save(self.weights)).hexdigest()
 
-    def described(self, **changes: Any) -> "Model":
+    def described(self, **changes: Any) -> Model:
         return Model(self.card.model_copy(update=changes), self.weights)
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save(self.weights, {CARD_KEY: self.card.model_dump_json()})
 
     @staticmethod
-    def load(path: Path) -> "Model":
+    def load(path: Path) -> Model:
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 card = Card.model_validate_json((file.metadata() or {}).get(CARD_KEY, ""))
                 return Model(card, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except FileNotFoundError:
             raise UserError(f"There is no model at {path}; check the path.") from None
-        except (safetensors.SafetensorError, ValidationError, OSError):
+        except safetensors.SafetensorError, ValidationError, OSError:
             raise UserError(f"{path.name} is not a Fundus Viewer model; choose a file made by training.") from None

@@ -11,19 +11,10 @@ QUERY = ("nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=
 QUERY_SECONDS = 10
 INDEX = "https://download.pytorch.org/whl"
 
-
-class Build(NamedTuple):
-    """A build of torch, and the cards that it has code for."""
-
-    name: str
-    oldest_card: float
-    newest_card: float
-    """Both are compute capabilities."""
-    oldest_driver: int
-
-
-BUILDS = (Build("cu130", 7.5, 12.9, 580), Build("cu126", 5.0, 9.0, 560))
-"""From the CUDA support matrix of torch 2.12 to 2.14, each with the driver that its CUDA was released with."""
+BUILD = "cu132"
+OLDEST_CARD = 7.5
+OLDEST_DRIVER = 580
+"""torch's build for CUDA 13.2, and the least compute capability and driver that CUDA 13 accepts."""
 
 
 class NvidiaCard(NamedTuple):
@@ -47,33 +38,30 @@ def find_card() -> NvidiaCard | None:
         )
         name, capability, driver = listed.splitlines()[0].rsplit(", ", 2)
         return NvidiaCard(name, float(capability), int(driver.partition(".")[0]))
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
+    except OSError, subprocess.SubprocessError, ValueError, IndexError:
         return None
 
 
 def advice_for(card: NvidiaCard, installed_cuda: str | None) -> Advice:
     """For a card that is not in use. `installed_cuda` is `torch.version.cuda`."""
     unused = f"This computer's graphics card ({card.name}) is not in use."
-    fitting = [build for build in BUILDS if build.oldest_card <= card.capability <= build.newest_card]
-    if not fitting:
-        return Advice(f"{unused} The training library has no version for it.")
-    installed = f"cu{installed_cuda}".replace(".", "")
-    build = next((build for build in fitting if card.driver >= build.oldest_driver), fitting[0])
+    if card.capability < OLDEST_CARD:
+        return Advice(f"{unused} It is too old for the training library.")
     steps = []
-    if card.driver < build.oldest_driver:
-        steps.append(f"install version {build.oldest_driver} or later of its driver from nvidia.com/drivers")
-    if build.name != installed:
+    if card.driver < OLDEST_DRIVER:
+        steps.append(f"install version {OLDEST_DRIVER} or later of its driver from nvidia.com/drivers")
+    if installed_cuda is None:
         steps.append("run this command in a terminal, with Fundus Viewer closed")
     if not steps:
         return Advice(f"{unused} Its software is in order; close other programs that use it, or restart the computer.")
-    command = _install_command(build) if build.name != installed else ""
+    command = _install_command() if installed_cuda is None else ""
     return Advice(f"{unused} To put it to work, {', and then '.join(steps)}.", command)
 
 
-def _install_command(build: Build) -> str:
+def _install_command() -> str:
     release = version("torch").partition("+")[0]
     python = sys.executable.replace("pythonw", "python")  # the one without a console would show no progress
-    words = [python, "-m", "pip", "install", f"torch=={release}+{build.name}", "--index-url", f"{INDEX}/{build.name}"]
+    words = [python, "-m", "pip", "install", f"torch=={release}+{BUILD}", "--index-url", f"{INDEX}/{BUILD}"]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

@@ -32,5 +32,5 @@ class Training:
     def steps(self, images: int, batch: int, default: int) -> int:
         return default if self.epochs is None else self.epochs * -(-images // batch)
 
-    def part(self, start: float, end: float) -> "Training":
+    def part(self, start: float, end: float) -> Training:
         return replace(self, progress=part(self.progress, start, end))

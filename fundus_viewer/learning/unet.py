@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from fundus_viewer.arrays import Array
-from fundus_viewer.learning.devices import in_best_layout
 from fundus_viewer.learning.model import Model
 
 
@@ -42,10 +41,10 @@ class UNet(nn.Module):
         )
         self.last = nn.Sequential(nn.Conv2d(top, outputs * stride**2, 1), nn.PixelShuffle(stride))
         nn.init.constant_(self.last[0].get_parameter("bias"), -2.0)  # most of an image is background
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
-        levels = [self.first(in_best_layout(images))]
+        levels = [self.first(images.contiguous(memory_format=torch.channels_last))]
         for block in self.down:
             levels.append(block(nn.functional.max_pool2d(levels[-1], 2)))
         features = levels.pop()

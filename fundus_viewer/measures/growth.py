@@ -70,13 +70,13 @@ class Rate:
     low: float | None = None
     high: float | None = None
 
-    def at_least(self, margin: float) -> "Rate":
+    def at_least(self, margin: float) -> Rate:
         """With an interval that reaches this far each way, if it has one."""
         if self.low is None or self.high is None:
             return self
         return Rate(self.value, min(self.low, self.value - margin), max(self.high, self.value + margin))
 
-    def over(self, divisor: float) -> "Rate":
+    def over(self, divisor: float) -> Rate:
         return Rate(self.value / divisor, self.low and self.low / divisor, self.high and self.high / divisor)
 
 
@@ -88,10 +88,10 @@ class Estimate(NamedTuple):
     high: float
 
     @staticmethod
-    def around(value: float, margin: float) -> "Estimate":
+    def around(value: float, margin: float) -> Estimate:
         return Estimate(value, value - margin, value + margin)
 
-    def at_least(self, margin: float) -> "Estimate":
+    def at_least(self, margin: float) -> Estimate:
         """With an interval that reaches this far each way."""
         return Estimate(self.value, min(self.low, self.value - margin), max(self.high, self.value + margin))
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -38,16 +38,13 @@ class ClassParameters(PresetParameters):
     )
 
 
-P = TypeVar("P", bound=Parameters)
-
-
 class Click(NamedTuple):
     x: float
     y: float
     inside: bool
     """True for a click on lesion, False for one on living retina."""
 
-    def moved(self, transform: Affine) -> "Click":
+    def moved(self, transform: Affine) -> Click:
         x, y, _ = transform @ (self.x, self.y, 1)
         return Click(float(x), float(y), self.inside)
 
@@ -74,7 +71,7 @@ class Prompts:
 
 
 @dataclass(frozen=True)
-class Request(Generic[P]):
+class Request[P: Parameters]:
     """The visits of one series, in order."""
 
     scans: Sequence[Scan]
@@ -111,7 +108,7 @@ class Example:
         return np.stack(planes)
 
 
-class Method(ABC, Generic[P]):
+class Method[P: Parameters](ABC):
     """Subclass it, and name the class in the entry-point group `fundus_viewer.methods`.
 
     Keep the module quick to import: the window loads every method to list them, so import torch and

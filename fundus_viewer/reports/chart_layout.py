@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Text(NamedTuple):
     ink: Ink
 
 
-Shape: TypeAlias = Stroke | Fill | Dot | Text
+type Shape = Stroke | Fill | Dot | Text
 
 
 class Box(NamedTuple):
@@ -66,7 +66,7 @@ class Box(NamedTuple):
     bottom: float
 
     @staticmethod
-    def around(centre: Point, width: float, height: float) -> "Box":
+    def around(centre: Point, width: float, height: float) -> Box:
         x, y = centre
         return Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
@@ -77,7 +77,7 @@ class Box(NamedTuple):
     def holds(self, point: Point) -> bool:
         return self.left <= point[0] <= self.right and self.top <= point[1] <= self.bottom
 
-    def meets(self, other: "Box") -> bool:
+    def meets(self, other: Box) -> bool:
         across = self.left < other.right and other.left < self.right
         return across and self.top < other.bottom and other.top < self.bottom
 
@@ -195,7 +195,7 @@ class _Placer:
         self.add(Stroke(points, ink, weight * self.thin, dashed))
         for a, b in pairwise(points):
             steps = np.linspace(a, b, 2 + int(math.dist(a, b) / self.em))
-            self.taken += [Box.around(step, self.thin, self.thin) for step in steps.tolist()]
+            self.taken += [Box.around((x, y), self.thin, self.thin) for x, y in steps.tolist()]
 
     def _axes(self) -> None:
         plot = self.plot

@@ -48,7 +48,7 @@ def _characters(path: Path) -> tuple[str, frozenset[int]]:
 
     try:
         font = FT2Font(str(path))
-    except (RuntimeError, OSError, NotImplementedError):
+    except RuntimeError, OSError, NotImplementedError:
         return "", frozenset()
     return font.family_name, frozenset(font.get_charmap() if font.scalable else ())
 

@@ -95,7 +95,7 @@ class Pictures:
             return self._to_anchor
         if one.transform is None or self.anchor.transform is None:
             return None
-        return one.transform @ np.linalg.solve(self.anchor.transform, self._to_anchor)
+        return np.asarray(one.transform @ np.linalg.solve(self.anchor.transform, self._to_anchor))
 
     def of(self, one: VisitResult) -> Picture:
         """A visit that cannot be laid on the canvas is shown as it is."""

@@ -48,7 +48,8 @@ def _histogram(rates: Sequence[float]) -> Flowable:
     names = "Growth (mm²/year)", "Series"
     drawing, plot = _plot([np.column_stack([xs, ys])], names, WIDTH - AXIS_ROOM - 4 * mm, 55 * mm)
     plot.lines[0].setProperties({"inFill": True, "strokeColor": HexColor(BLUE), "strokeWidth": 0.1})
-    ticks = value_ticks(counts.max(), min(counts.max(), 6))
+    most = int(counts.max())
+    ticks = value_ticks(most, min(most, 6))
     plot.yValueAxis.setProperties({"valueMin": 0, "valueMax": ticks[-1], "valueSteps": ticks})
     return drawing
 

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from fundus_viewer.measures.forecast import Forecast, Outlook
 from fundus_viewer.measures.growth import Estimate, Rate
@@ -11,7 +11,7 @@ from fundus_viewer.measures.lesion import ETDRS_FIELDS
 from fundus_viewer.measures.series import SeriesResult, VisitResult
 from fundus_viewer.study.terms import Status
 
-Row: TypeAlias = dict[str, str | int | float | None]
+type Row = dict[str, str | int | float | None]
 
 
 def _with_intervals(*names: str) -> list[str]:

@@ -1,7 +1,5 @@
 """Results as the window and the report say them. The list of patients loads it, so it loads no measuring."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterable
 from itertools import pairwise

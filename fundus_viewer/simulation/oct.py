@@ -87,7 +87,7 @@ class SimulatedOct:
         vessels = (0.5 + 0.4 * under(anatomy.choroid) * np.sin(below / 25)).clip(0, 1.5)
         choroid = 120 - 35 * vessels * (below < self._choroid)
         grey = choroid * np.exp(-below / (330 + 500 * atrophy)) + 65 * atrophy * np.exp(-below / 900)
-        layers = [
+        layers: list[tuple[Array, Array | float]] = [
             (membrane, 150),
             (membrane - drusen, 215 - 25 * atrophy),
             (pigment, 165 - 60 * sinking),

@@ -58,7 +58,7 @@ def _unevenness(c: Canvas, lesion: Lesion) -> Array:
 
 def clumps(c: Canvas, grain: float) -> Array:
     """Irregular patches on [0, 1] that cover a small part of the canvas."""
-    return np.clip(1.5 * (c.noise(grain) + 0.4 * c.noise(grain / 3) - c.between(1.1, 2.2)), 0, 1)
+    return np.asarray(1.5 * (c.noise(grain) + 0.4 * c.noise(grain / 3) - c.between(1.1, 2.2))).clip(0, 1)
 
 
 def _soft_border(c: Canvas, widest: float) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -12,9 +12,6 @@ from fundus_viewer.study.database import TABLES
 from fundus_viewer.study.readings import Reading
 from fundus_viewer.study.records import Change, DiscLabel, Edit, EyeRecord, Patient, Series, Settings, Visit
 from fundus_viewer.study.store import Study
-
-Changeable = TypeVar("Changeable", Settings, Patient, EyeRecord, Series, Visit)
-Addable = TypeVar("Addable", Patient, EyeRecord, Series, Visit, DiscLabel)
 
 KINDS: dict[str, Any] = {table: kind for kind, table in TABLES.items()}
 UNLOGGED = {"code", "issuer", "name", "birth_date", "letters", "source"}
@@ -33,10 +30,10 @@ class Changing:
         self.renamed = False
         """Whether it replaced a patient's ID. The old one is kept nowhere, so that cannot be undone."""
 
-    def add(self, kind: type[Addable], **fields: Any) -> Addable:
+    def add[R: (Patient, EyeRecord, Series, Visit, DiscLabel)](self, kind: type[R], **fields: Any) -> R:
         return self.study._database.add(kind, **fields)
 
-    def update(self, record: Changeable, **fields: Any) -> Changeable:
+    def update[R: (Settings, Patient, EyeRecord, Series, Visit)](self, record: R, **fields: Any) -> R:
         """Change some fields, and keep the others as they are stored now."""
         database = self.study._database
         before = database.get(type(record), record.id)

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.study.readings import Reading
@@ -47,8 +47,6 @@ PATIENTS_OF = {
     "discs": OF_VISIT,
 }
 """For each table of inputs, whose results a row bears on. Triggers raise those patients' revision when it changes."""
-
-R = TypeVar("R", bound=StoredRecord)
 
 
 class Database:
@@ -134,25 +132,25 @@ class Database:
         rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
 
-    def select(self, kind: type[R], where: str = "1", *values: Any) -> list[R]:
+    def select[R: StoredRecord](self, kind: type[R], where: str = "1", *values: Any) -> list[R]:
         rows = self.rows(f"SELECT record FROM {TABLES[kind]} WHERE {where}", *values)
         return [kind.model_validate_json(record) for (record,) in rows]
 
-    def first(self, kind: type[R], where: str, *values: Any) -> R | None:
+    def first[R: StoredRecord](self, kind: type[R], where: str, *values: Any) -> R | None:
         return next(iter(self.select(kind, f"{where} LIMIT 1", *values)), None)
 
-    def get(self, kind: type[R], number: int) -> R:
+    def get[R: StoredRecord](self, kind: type[R], number: int) -> R:
         record = self.first(kind, "id = ?", number)
         if record is None:
             raise UserError("That has been deleted from the study.")
         return record
 
-    def add(self, kind: type[R], **fields: Any) -> R:
+    def add[R: StoredRecord](self, kind: type[R], **fields: Any) -> R:
         """Make a record with the next number. Call it in a transaction."""
         last = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", TABLES[kind]) or 0
         return self.insert(kind.model_validate(fields | {"id": last + 1}))
 
-    def insert(self, record: R) -> R:
+    def insert[R: StoredRecord](self, record: R) -> R:
         self.rows(f"INSERT INTO {TABLES[type(record)]} (id, record) VALUES (?, ?)", record.id, record.model_dump_json())
         return record
 

@@ -7,14 +7,12 @@ those inputs again. So nothing is ever marked as out of date: after a change it 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from fundus_viewer.arrays import Array
 from fundus_viewer.study.packing import PackedMask, digest_of, pack, unpack
-
-R = TypeVar("R", bound=BaseModel)
 
 RECIPE_VERSION = 1
 """Part of every key. Raise it when the product computes anything differently."""
@@ -35,7 +33,7 @@ class Purpose(StrEnum):
     """What a new image is compared with, to find whose eye it is."""
 
 
-class Computed(NamedTuple, Generic[R]):
+class Computed[R: BaseModel](NamedTuple):
     value: R
     mask: PackedMask | None = None
     planes: Array | None = None
@@ -50,7 +48,7 @@ class Entry(NamedTuple):
     planes: bytes | None
 
 
-class Stored(NamedTuple, Generic[R]):
+class Stored[R: BaseModel](NamedTuple):
     key: str
     """It stands for this result among the inputs of another."""
     value: R
@@ -75,7 +73,7 @@ class Derived:
     revisions: dict[int, int] = field(default_factory=dict)
     """By patient, the revision of the inputs when these were loaded."""
 
-    def each(
+    def each[R: BaseModel](
         self, kind: type[R], inputs: Mapping[int, object], compute: Callable[[list[int]], Iterable[Computed[R]]]
     ) -> dict[int, Stored[R]]:
         """A result for each visit, from its inputs. `compute` is given the visits that lack one."""
@@ -91,7 +89,7 @@ class Derived:
         self.used.update(keys.items())
         return {visit: self._stored(kind, visit, key) for visit, key in keys.items()}
 
-    def _stored(self, kind: type[R], visit: int, key: str) -> Stored[R]:
+    def _stored[R: BaseModel](self, kind: type[R], visit: int, key: str) -> Stored[R]:
         entry = self.entries[visit, key]
         return Stored(key, kind.model_validate_json(entry.record), entry.mask, entry.planes)
 

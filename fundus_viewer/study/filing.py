@@ -18,7 +18,7 @@ class Place(NamedTuple):
     modality: Modality
 
     @staticmethod
-    def of(series: Series) -> "Place":
+    def of(series: Series) -> Place:
         return Place(series.patient, series.eye, series.modality)
 
 

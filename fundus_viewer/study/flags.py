@@ -9,7 +9,7 @@ class Flag(StrEnum):
 
     text: str
 
-    def __new__(cls, value: str, text: str = "") -> "Flag":
+    def __new__(cls, value: str, text: str = "") -> Flag:
         flag = str.__new__(cls, value)
         flag._value_ = value
         flag.text = text

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections import defaultdict
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +35,7 @@ from fundus_viewer.study.seals import premises_of
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import FoveaSource, Presence, Status, Target
 
-Old: TypeAlias = dict[str, Any]
+type Old = dict[str, Any]
 """A record of format 1, with its `id`."""
 
 OLD_TABLES = ("settings", "runs", "series", "visits", "readings", "discs", "evidence", "changes")

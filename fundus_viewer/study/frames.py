@@ -26,7 +26,7 @@ class Fovea(Record):
     error_px: float | None = None
     """The radius that holds the true fovea 95 times in 100. None where the point is taken as it is."""
 
-    def moved(self, transform: Affine) -> "Fovea":
+    def moved(self, transform: Affine) -> Fovea:
         error_px = self.error_px and self.error_px * magnification(as_matrix(transform))
         return Fovea(point=move(transform, self.point), source=self.source, error_px=error_px)
 

@@ -33,7 +33,7 @@ def check(study: Study, hash_of_model: Callable[[Path], str], progress: Progress
                 faults.append(f"{what} does not match its record.")
         except (UserError, OSError) as error:
             faults.append(f"{what}: {explain(error)}")
-        except (ValueError, IndexError, zlib.error):
+        except ValueError, IndexError, zlib.error:
             faults.append(f"{what} is damaged.")
     return faults
 

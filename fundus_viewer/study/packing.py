@@ -40,7 +40,7 @@ class PackedMask:
     columns: int
 
     @staticmethod
-    def of(mask: Mask) -> "PackedMask":
+    def of(mask: Mask) -> PackedMask:
         return PackedMask(pack(np.packbits(np.ascontiguousarray(mask), axis=-1)), mask.shape[-1])
 
     @cached_property

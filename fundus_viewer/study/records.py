@@ -1,7 +1,7 @@
 """The records of a study: what came in, and what readers decided. The versions of outlines are in `readings`."""
 
 import datetime
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -10,7 +10,7 @@ from fundus_viewer.arrays import Affine, Point
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.terms import DiscStatus, Eye, Modality, Presence, ScaleSource, Target
 
-Matrix: TypeAlias = tuple[float, float, float, float, float, float]
+type Matrix = tuple[float, float, float, float, float, float]
 """a, b, tx, c, d, ty: the reference's point (x, y) lies at (ax + by + tx, cx + dy + ty)."""
 
 IDENTITY: Matrix = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
@@ -19,17 +19,17 @@ SMALLEST_UM = 0.5
 LARGEST_UM = 300
 """The µm per pixel that a fundus image can have."""
 
-Box: TypeAlias = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 """x0, y0, x1, y1, with the far edges exclusive."""
 
-Line: TypeAlias = tuple[Point, Point]
-Circle: TypeAlias = tuple[float, float, float]
+type Line = tuple[Point, Point]
+type Circle = tuple[float, float, float]
 """x, y and radius."""
 
-Mappings: TypeAlias = dict[Modality, tuple[int, ...]]
+type Mappings = dict[Modality, tuple[int, ...]]
 """The classes that are lesion."""
 
-Fact: TypeAlias = Literal["patient", "eye", "date", "modality", "scale"]
+type Fact = Literal["patient", "eye", "date", "modality", "scale"]
 FACTS: tuple[Fact, ...] = ("patient", "eye", "date", "modality", "scale")
 
 DRUG_NAMES = {"pegcetacoplan": ("syfovre",), "avacincaptad pegol": ("avacincaptad", "izervay")}
@@ -84,11 +84,11 @@ class Scale(Record):
     """Its 95% uncertainty, as a share of itself. None for one that was simply stated."""
 
     @staticmethod
-    def square(um_per_px: float | None, source: ScaleSource = ScaleSource.TYPED) -> "Scale | None":
+    def square(um_per_px: float | None, source: ScaleSource = ScaleSource.TYPED) -> Scale | None:
         return None if um_per_px is None else Scale(x=um_per_px, y=um_per_px, source=source)
 
     @staticmethod
-    def from_mm(x: float, y: float) -> "Scale | None":
+    def from_mm(x: float, y: float) -> Scale | None:
         """A header's scale, unless it is a placeholder such as 0 or 1 mm."""
         if not all(SMALLEST_UM <= 1000 * mm <= LARGEST_UM for mm in (x, y)):
             return None
@@ -98,7 +98,7 @@ class Scale(Record):
     def mean(self) -> float:
         return self.x if self.x == self.y else float(np.sqrt(self.x * self.y))
 
-    def through(self, transform: Affine) -> "Scale":
+    def through(self, transform: Affine) -> Scale:
         """The scale of the image whose points `transform` takes to this one's."""
         x, y = np.hypot(transform[0, :2] * self.x, transform[1, :2] * self.y).round(DECIMALS).tolist()
         return self.replace(x=x, y=y)
@@ -120,7 +120,7 @@ class Facts(Record):
     modality: Modality | None = None
     scale: Scale | None = None
 
-    def updated(self, newer: "Facts") -> "Facts":
+    def updated(self, newer: Facts) -> Facts:
         return self.replace(**{fact: value for fact, value in newer if value is not None})
 
 
@@ -235,7 +235,7 @@ class Treatment(Record):
                 distinct.setdefault(one.key, one)
         return tuple(distinct[key] for key in sorted(distinct))
 
-    def or_none(self) -> "Treatment | None":
+    def or_none(self) -> Treatment | None:
         """An eye without a treatment has None, and never an empty one."""
         return self if self.injections or self.stated else None
 

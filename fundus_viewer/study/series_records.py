@@ -24,7 +24,7 @@ class SeriesRecords:
     discs: dict[int, DiscLabel] = field(default_factory=dict)
     masks: dict[tuple[int, str], PackedMask] = field(default_factory=dict)
     """Of those readings and discs, by visit and digest."""
-    siblings: tuple["SeriesRecords", ...] = ()
+    siblings: tuple[SeriesRecords, ...] = ()
     """The same eye in its other modalities. They list no siblings of their own."""
     revision: int = field(default=0, compare=False)
     """The patient's, when this was read."""

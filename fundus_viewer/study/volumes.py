@@ -61,7 +61,7 @@ class Volume:
         return content.getvalue()
 
     @staticmethod
-    def unpacked(content: bytes) -> "Volume":
+    def unpacked(content: bytes) -> Volume:
         import tifffile
 
         try:

@@ -73,7 +73,7 @@ def gabor_responses(image: Array, wavelengths: Iterable[float]) -> Array:
 
 def _paper_features(image: Array) -> Array:
     size = PAPER_KERNEL_PX, PAPER_KERNEL_PX
-    features = list(np.indices(SHAPE))
+    features: list[Array] = list(np.indices(SHAPE))
     for wavelength, angle in product(WAVELENGTHS, ANGLES):
         kernel = cv2.getGaborKernel(size, PAPER_SIGMA_PX, angle, wavelength, gamma=1, psi=0)
         response = cv2.filter2D(image, -1, kernel / (1.5 * kernel.sum())).clip(0, 1)

@@ -1,5 +1,8 @@
 """The widgets in a stock napari, opened from its menu, with methods that need no network."""
 
+import subprocess
+import sys
+
 import napari
 import numpy as np
 import pytest
@@ -75,3 +78,12 @@ def test_a_scaled_stack_is_outlined_mapped_measured_and_given_a_disc(qtbot, plai
     click(disc.make, disc)
     label = np.argwhere(viewer.layers["eye · disc"].data)
     assert (label.min(axis=0).tolist(), label.max(axis=0).tolist()) == ([1, 40, 60], [1, 69, 99])
+
+
+def test_training_starts_in_a_process_that_has_drawn_with_opengl():
+    """Triton, which torch's optimisers import, and Mesa each bring an LLVM."""
+    program = (
+        "import napari, torch; from fundus_viewer.learning.loop import Training, begin; viewer = napari.Viewer(); "
+        "begin(Training()); torch.optim.SGD([torch.zeros(1)], 1); viewer.close()"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

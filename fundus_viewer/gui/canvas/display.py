@@ -50,7 +50,7 @@ class Subject(NamedTuple):
     from_world: Affine
 
     @staticmethod
-    def of(result: SeriesResult, one: VisitResult) -> "Subject":
+    def of(result: SeriesResult, one: VisitResult) -> Subject:
         return Subject(result, one, transform_of(one))
 
 

@@ -91,7 +91,7 @@ class ViewerCanvas(QWidget):
     @property
     def to_screen(self) -> Affine:
         """From the visit's pixels."""
-        return self.camera.to_screen(self.width(), self.height()) @ np.linalg.inv(self.to_visit)
+        return np.asarray(self.camera.to_screen(self.width(), self.height()) @ np.linalg.inv(self.to_visit))
 
     @property
     def zoom(self) -> float:

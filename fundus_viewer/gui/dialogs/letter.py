@@ -23,7 +23,7 @@ FORM_WIDTH = 380
 LARGEST = (1240, 1100)
 
 
-def show_letter(parent: QWidget, session: Session) -> "LetterDialog":
+def show_letter(parent: QWidget, session: Session) -> LetterDialog:
     if not session.result.complete:
         session.do(lambda *_: None)  # it brings the other visits up to date after a stroke
     return LetterDialog(parent, session)

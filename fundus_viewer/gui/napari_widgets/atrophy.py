@@ -158,7 +158,8 @@ class OutlineAtrophy(Container[Any]):
 
 
 def _changes_of(layer: Labels | None) -> list[Any]:
-    return [] if layer is None else [layer.events.set_data, layer.events.paint]
+    """Not `paint`, which a fill announces before it has changed the data."""
+    return [] if layer is None else [layer.events.set_data, layer.events.labels_update]
 
 
 def _outline(choice: Choice, um_per_px: float, progress: Progress) -> OutlinedStack:

@@ -6,7 +6,7 @@ A child process would run a user's script again, and with it open a second napar
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from magicgui.widgets import Container, Label, ProgressBar, PushButton
 from psygnal import Signal
@@ -14,8 +14,6 @@ from psygnal.qt import start_emitting_from_queue
 
 from fundus_viewer.errors import explain
 from fundus_viewer.progress import Cancelled, Progress
-
-T = TypeVar("T")
 
 POLL_MS = 30
 
@@ -56,13 +54,13 @@ class Background(Container[Any]):
     def busy(self) -> bool:
         return self._present is not None
 
-    def start(self, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
+    def start[T](self, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
         self._present = threading.Thread(target=self._work, args=(work, done))
         self._show(0, "Starting")
         self._row.show()
         self._present.start()
 
-    def _work(self, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
+    def _work[T](self, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
         own = threading.current_thread()
 
         def progress(fraction: float, stage: str) -> None:
@@ -87,7 +85,7 @@ class Background(Container[Any]):
         self._bar.value = round(100 * fraction)
         self.message.value = f"{stage}…"
 
-    def _finish(self, done: Callable[[T], None], result: T) -> None:
+    def _finish[T](self, done: Callable[[T], None], result: T) -> None:
         self._end("")
         try:
             done(result)

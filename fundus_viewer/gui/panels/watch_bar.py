@@ -1,7 +1,5 @@
 """What a watched folder has brought, in the status bar."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path

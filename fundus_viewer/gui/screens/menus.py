@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fundus_viewer.gui.screens.workspace import Workspace
 
 
-def add_menus(bar: QMenuBar, space: "Workspace") -> None:
+def add_menus(bar: QMenuBar, space: Workspace) -> None:
     for title, fill in (("&Visit", _visit_menu), ("&Patient", _patient_menu), ("Vie&w", _view_menu)):
         menu = bar.addMenu(title)
         fill(menu, space)
@@ -27,7 +27,7 @@ def add_menus(bar: QMenuBar, space: "Workspace") -> None:
     _study_menu(bar.addMenu("&Study"), space)
 
 
-def _visit_menu(menu: QMenu, space: "Workspace") -> None:
+def _visit_menu(menu: QMenu, space: Workspace) -> None:
     session = space.session
     add(menu, "Next visit", lambda: session.go_to(session.index + 1), "Right")
     add(menu, "Previous visit", lambda: session.go_to(session.index - 1), "Left")
@@ -52,7 +52,7 @@ def _visit_menu(menu: QMenu, space: "Workspace") -> None:
     add(menu, "Delete this image…", partial(space.carry_out, NeedsReader.DELETE))
 
 
-def _patient_menu(menu: QMenu, space: "Workspace") -> None:
+def _patient_menu(menu: QMenu, space: Workspace) -> None:
     session = space.session
 
     def delete() -> None:
@@ -69,7 +69,7 @@ def _patient_menu(menu: QMenu, space: "Workspace") -> None:
     add(menu, "Delete this patient…", delete)
 
 
-def _save_report(space: "Workspace", whole_patient: bool) -> None:
+def _save_report(space: Workspace, whole_patient: bool) -> None:
     from fundus_viewer.gui.dialogs.printing import ask_where_to_save
     from fundus_viewer.workflows.export.report import report_name, write_report
 
@@ -83,13 +83,13 @@ def _save_report(space: "Workspace", whole_patient: bool) -> None:
         space.runner.start(study, write_report, chosen, path, done=lambda _: space.tell(told))
 
 
-def _view_menu(menu: QMenu, space: "Workspace") -> None:
+def _view_menu(menu: QMenu, space: Workspace) -> None:
     menu.addMenu(space.layer_menu)
     add(menu, "The other eye beside this one", space.in_reading(space.comparison.show_other_series), "W")
     add(menu, "The other kind of image beside this one", space.in_reading(space.comparison.show_other_modality), "3")
 
 
-def _study_menu(menu: QMenu, space: "Workspace") -> None:
+def _study_menu(menu: QMenu, space: Workspace) -> None:
     session = space.session
     study = session.study
 

@@ -24,7 +24,7 @@ WIDEST_PX = 1920
 """A finer screen shows the frames enlarged, so that they still come in time."""
 
 
-def show_patient(parent: QWidget, session: Session) -> "PatientShow":
+def show_patient(parent: QWidget, session: Session) -> PatientShow:
     if not session.result.complete:
         session.do(lambda *_: None)  # it brings the other visits up to date after a stroke
     return PatientShow(parent, session)

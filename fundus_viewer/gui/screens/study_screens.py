@@ -59,11 +59,11 @@ class StudyScreens(QStackedWidget):
         self._refresher.start()
 
     @property
-    def space(self) -> "Workspace":
+    def space(self) -> Workspace:
         """It waits for napari, if that is still loading."""
         return self.built_space or self._build()
 
-    def _build(self) -> "Workspace":
+    def _build(self) -> Workspace:
         self._builder.stop()
         loading.load(loading.Part.EYE).result()
         from fundus_viewer.gui.screens.workspace import Workspace

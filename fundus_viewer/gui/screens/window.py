@@ -132,7 +132,7 @@ class MainWindow(QMainWindow):
         return self._usual_home if home is None or locations.is_demo(home) else home
 
     @property
-    def _importing(self) -> "Importing":
+    def _importing(self) -> Importing:
         loading.load(loading.Part.IMPORTING).result()
         from fundus_viewer.gui.screens.importing import Importing
 
@@ -176,7 +176,7 @@ class MainWindow(QMainWindow):
     def _activity(self) -> object:
         return self.screens.activity if self.screens else None
 
-    def _imported(self, home: Path, outcome: "Imported", has_waited: bool) -> None:
+    def _imported(self, home: Path, outcome: Imported, has_waited: bool) -> None:
         """A reader who has waited is shown one patient's latest image, or else the list. No other is disturbed."""
         self.watch_bar.reconsider()
         if not (has_waited or self._home == home) or not self._show_if_filled(home):

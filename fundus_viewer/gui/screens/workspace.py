@@ -51,7 +51,7 @@ MODES = {Work.READING: Mode.READING, Work.METHODS: Mode.METHODS, Work.DISC: Mode
 
 
 class Workspace(QWidget):
-    def __init__(self, screens: "StudyScreens") -> None:
+    def __init__(self, screens: StudyScreens) -> None:
         super().__init__()
         self.screens = screens
         self.runner = screens.runner

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Modality
 from fundus_viewer.workflows.analysis.outlines import class_map
 from fundus_viewer.workflows.review.corrections import with_findings
-
-T = TypeVar("T")
 
 BUDGET_PX = 300_000_000
 """Summed over all that is kept."""
@@ -81,7 +79,7 @@ class ImageCache:
             _, (oldest, _) = self._kept.popitem(last=False)
             oldest.cancel()
 
-    def _get(self, key: Hashable, size: int, make: Callable[[], T]) -> T:
+    def _get[T](self, key: Hashable, size: int, make: Callable[[], T]) -> T:
         future = self._kept[key][0] if key in self._kept else None
         if future is None or future.cancel() or future.exception():
             future = Future()
@@ -108,7 +106,7 @@ class ImageCache:
         """A blank one if it cannot be read, so that the last image does not stay under this visit's name."""
         try:
             return self.loaded(visit, modality)
-        except (UserError, OSError):
+        except UserError, OSError:
             blank = Scan(np.zeros(visit.shape, np.uint8), modality, Field(np.ones(visit.shape, bool)))
             return Loaded(blank, (0, 0, 255), UNREADABLE)
 

@@ -15,5 +15,5 @@ class Scene(NamedTuple):
     others: OtherImages
 
     @staticmethod
-    def of(session: Session) -> "Scene":
+    def of(session: Session) -> Scene:
         return Scene(session, ViewSettings(), Prognosis(session), OtherImages(session))

@@ -29,7 +29,7 @@ QProgressBar::chunk {{ background: {BLUE}; border-radius: 4px; }}
 class Card(QFrame):
     """A darker box around things that belong together."""
 
-    def fill(self, *parts: Part) -> "Card":
+    def fill(self, *parts: Part) -> Card:
         self.setObjectName("card")
         self.setStyleSheet(CARD_STYLE)
         layout = column(*parts, margin=MARGIN)

@@ -213,7 +213,7 @@ class Findings:
         inputs = {visit: (visits[other].pixels, visits[visit].pixels) for visit, other in pairs.items()}
         return {visit: stored.value for visit, stored in self.derived.each(Alignment, inputs, align_all).items()}
 
-    def link(self, visit: int, others: "Findings", other: int) -> Alignment:
+    def link(self, visit: int, others: Findings, other: int) -> Alignment:
         """The transform from a visit to one of another modality."""
 
         def align_them(_: list[int]) -> list[Computed[ModalityLink]]:

@@ -33,7 +33,7 @@ class Landmarks(NamedTuple):
     def fovea(self) -> Fovea | None:
         return self.placed or self.estimate
 
-    def moved(self, transform: Affine) -> "Landmarks":
+    def moved(self, transform: Affine) -> Landmarks:
         estimate, placed = (fovea and fovea.moved(transform) for fovea in (self.estimate, self.placed))
         return Landmarks(estimate, placed, _moved_line(transform, self.divider))
 

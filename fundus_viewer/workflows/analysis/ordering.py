@@ -40,7 +40,7 @@ class OwnSize(Record):
         return float(self.area_px**0.5 - (self.area_px - share * self.unsure_px) ** 0.5)
 
     @staticmethod
-    def of(outline: Outline) -> "OwnSize":
+    def of(outline: Outline) -> OwnSize:
         from_classes = outline.classes is not None
         return OwnSize(
             area_px=outline.area_px, touches_frame=Flag.TOUCHES_FRAME in outline.flags, from_classes=from_classes

@@ -47,7 +47,7 @@ class AnsweredVisit:
     day: int | None = None
 
     @staticmethod
-    def of(scan: Scan, planes: Array) -> "AnsweredVisit":
+    def of(scan: Scan, planes: Array) -> AnsweredVisit:
         disc = np.zeros_like(scan.field.mask) if scan.disc is None else scan.disc
         day = scan.date.toordinal() if scan.date else None
         return AnsweredVisit(planes, scan.field, disc, scan.um_per_px, scan.transform, day)

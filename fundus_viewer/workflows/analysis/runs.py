@@ -31,7 +31,7 @@ class ReadyRun:
     mappings: Mappings
 
     @staticmethod
-    def of(method: AnyMethod, values: Mapping[str, Any], model: Model | None) -> "ReadyRun":
+    def of(method: AnyMethod, values: Mapping[str, Any], model: Model | None) -> ReadyRun:
         return ReadyRun(run_of(method, values, model), model, model.card.mappings if model else {})
 
     @property

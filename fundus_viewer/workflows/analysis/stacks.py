@@ -41,7 +41,7 @@ class OutlinedStack:
     """For each image its `class_map`, if the method finds classes."""
     class_counts: tuple[int, ...] = ()
 
-    def mapped(self, classes: Sequence[int], count: int, progress: Progress = silent) -> "OutlinedStack":
+    def mapped(self, classes: Sequence[int], count: int, progress: Progress = silent) -> OutlinedStack:
         """With these of `count` classes as lesion.
 
         Where the images differ in their number of classes, they are counted from the end where lesion lies.

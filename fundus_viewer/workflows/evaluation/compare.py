@@ -56,7 +56,8 @@ def compare(
         if len(patients) < 2:
             raise UserError("A comparison needs true outlines of at least two patients; give them with --masks.")
         rng = np.random.default_rng(0)
-        tested = [set(rng.permutation(patients)[: max(round(len(patients) / 3), 1)]) for _ in range(splits)]
+        a_third = max(round(len(patients) / 3), 1)
+        tested = [set(rng.permutation(patients)[:a_third].tolist()) for _ in range(splits)]
         problems += [Problem(name, why) for name, why in installed().broken.items()]
         methods = atrophy_methods()
         tallies: dict[str, Tally] = {}

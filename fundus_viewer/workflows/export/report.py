@@ -58,20 +58,20 @@ def _findings(study: Study, eyes: Sequence[SeriesResult], pseudonymised: bool = 
     return findings
 
 
-def _letter(eyes: Sequence[SeriesResult], findings: dict[int, Findings]) -> "Letter":
+def _letter(eyes: Sequence[SeriesResult], findings: dict[int, Findings]) -> Letter:
     from fundus_viewer.reports.letter import Letter
 
     shown = [one.series.id for one in both_eyes(eyes)]
     return Letter([findings[one] for one in shown], [one for one in eyes if one.series.id not in shown])
 
 
-def letter_of(study: Study, eyes: Sequence[SeriesResult]) -> "Letter":
+def letter_of(study: Study, eyes: Sequence[SeriesResult]) -> Letter:
     """Today's, on the first of a patient's series and the other eye, with the doctor's words if they are current."""
     written = current_text(study, eyes[0].patient.id)
     return replace(_letter(eyes, _findings(study, eyes)), written=written, date=datetime.date.today())
 
 
-def letter_pdf(study: Study, letter: "Letter", with_report: bool = False) -> bytes:
+def letter_pdf(study: Study, letter: Letter, with_report: bool = False) -> bytes:
     from fundus_viewer.reports import pages
     from fundus_viewer.reports.letter import letter_page
     from fundus_viewer.reports.series_report import report

@@ -47,7 +47,7 @@ class Imported:
     """How many were added."""
     known_injections: int = 0
 
-    def with_injections(self, injected: Injected) -> "Imported":
+    def with_injections(self, injected: Injected) -> Imported:
         problems = self.problems + injected.problems
         return replace(self, injections=injected.added, known_injections=injected.known, problems=problems)
 

@@ -94,7 +94,7 @@ class Gallery:
         """One damaged image of the study must not stop every import."""
         try:
             return self._pixels.read(visit.pixels)
-        except (UserError, OSError):
+        except UserError, OSError:
             return None
 
     def _vessels(self, visit: Visit) -> VesselMap | None:

@@ -56,7 +56,7 @@ class DicomSeries(NamedTuple):
     """The files of one DICOM volume."""
 
     names: list[str]
-    files: "list[ScanFile]"
+    files: list[ScanFile]
 
 
 def dicom_series(source: Input, skipped: Iterable[Skipped]) -> list[DicomSeries]:
@@ -107,7 +107,7 @@ def import_dicom_scans(study: Study, source: Input, skipped: Sequence[Skipped]) 
     return [Skipped(one.file, reason) for one in skipped if (reason := reasons.get(one.file, one.reason))]
 
 
-def _may_lie_on(study: Study, scan: "ScanFile", image: Source) -> bool:
+def _may_lie_on(study: Study, scan: ScanFile, image: Source) -> bool:
     """Programs that anonymise files can give the images of different eyes one UID."""
     facts = scan.facts
     same_patient = not facts.patient or study.code_for("id", facts.patient) == image.facts.patient

@@ -29,7 +29,7 @@ class PlacedVolume:
     um_per_row: float
     um_per_column: float
 
-    def seen_from(self, transform: Affine) -> "PlacedVolume":
+    def seen_from(self, transform: Affine) -> PlacedVolume:
         """In the pixels of another image, whose points `transform` takes to this one's."""
         return replace(self, lines=scan_pattern.moved(self.lines, np.linalg.inv(transform)))
 

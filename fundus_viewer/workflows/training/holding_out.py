@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from enum import StrEnum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fundus_viewer.study.changes import changing
 from fundus_viewer.study.packing import digest_of
@@ -11,8 +11,6 @@ from fundus_viewer.study.records import Patient, Visit
 from fundus_viewer.study.store import Study
 from fundus_viewer.study.terms import Target
 from fundus_viewer.workflows.training.dataset import LabelledImage
-
-Holder = TypeVar("Holder", Patient, Visit)
 
 HELD_SHARE = 4
 """One in so many patients is held out."""
@@ -66,7 +64,7 @@ def _split_off(
     return Split([one for one in labelled if one.visit.id not in held], test, scope) if test else None
 
 
-def _held_out(
+def _held_out[Holder: (Patient, Visit)](
     study: Study, target: Target, holders: list[Holder], everyone: list[Holder], sizes: Counter[int], known: set[int]
 ) -> set[int]:
     """Newcomers are dealt from the largest, so that both sides get some of each size."""

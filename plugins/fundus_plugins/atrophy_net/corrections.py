@@ -46,13 +46,13 @@ class Correction:
         prompts = prompt_planes(self.clicks, self.outline.astype(np.float32), shape)
         return np.concatenate([self.planes, prompts, [self.target, weight]], dtype=np.float32)
 
-    def answered(self, lesion: Mask) -> "Correction":
+    def answered(self, lesion: Mask) -> Correction:
         """With the change at the newest click that the network's answer asks for."""
         click = self.clicks[-1]
         change = region_at((lesion == click.inside) & (self.outline != click.inside), click[:2])
         return replace(self, outline=self.outline ^ change)
 
-    def clicked(self, rng: np.random.Generator) -> "Correction | None":
+    def clicked(self, rng: np.random.Generator) -> Correction | None:
         """With one more click, on the deepest error or on any. None if no error is worth one."""
         lesion = self.target > 0.5
         wrong = (lesion != self.outline) & (self.planes[-1] > 0)

@@ -41,7 +41,8 @@ def look(model: Model, scan: Scan, window: Window) -> Array:
     """Logits of the disc and its crescent in a window, averaged with those of its half turn."""
     planes = window_planes(scan, window)
     logits = ready_unet(model).predict(np.stack([planes, planes[:, ::-1, ::-1]]))
-    return np.where(planes[-1] > 0, (logits[0] + logits[1, :, ::-1, ::-1]) / 2, -8)
+    mean = (logits[0] + logits[1, :, ::-1, ::-1]) / 2
+    return np.asarray(np.where(planes[-1] > 0, mean, -8))
 
 
 def find(model: Model, scan: Scan) -> tuple[Window, Array] | None:
@@ -71,7 +72,7 @@ def _approach(model: Model, scan: Scan, window: Window) -> tuple[Window, Array] 
 def likeliest(probability: Array, threshold: float = 0.5) -> Mask | None:
     """The region over the threshold that holds most probability, unless it is a speck."""
     count, regions = cv2.connectedComponents((probability > threshold).view(np.uint8))
-    mass = np.bincount(regions.ravel(), probability.ravel() ** 2)[1:]
+    mass = np.bincount(regions.ravel().astype(np.intp), probability.ravel() ** 2)[1:]
     return None if count == 1 or mass.max() < LEAST_DISC_PX else np.asarray(regions == mass.argmax() + 1)
 
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fundus_viewer.learning.devices import in_best_layout
 from fundus_viewer.learning.unet import fuse_normalisation, load_weights
 from fundus_viewer.methods import Array, Mask, Modality, Model
 from fundus_viewer.methods.toolkit import blur_within, grey, log_ratio
@@ -89,10 +88,10 @@ class Network(nn.Module):
         self.last_error = nn.Sequential(nn.Linear(eighth + 2, 32), nn.ReLU(), nn.Linear(32, 1))
         pooled = sum(WIDTHS[1:]) + deepest
         self.last_whole = nn.Sequential(nn.Linear(pooled, 96), nn.ReLU(), nn.Linear(96, len(KINDS) + FLAWS))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Answers:
-        features = self.stem(in_best_layout(images))
+        features = self.stem(images.contiguous(memory_format=torch.channels_last))
         levels = []
         for block in self.down:
             features = block(features)

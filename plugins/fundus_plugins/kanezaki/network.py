@@ -38,7 +38,7 @@ def network_of(channels: int) -> nn.Module:
             nn.BatchNorm2d(channels),
         ]
     network = nn.Sequential(*layers, nn.Conv2d(channels, channels, 1), nn.BatchNorm2d(channels))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return network.to(memory_format=torch.channels_last)
 
 
 def superpixels_of(image: Array, recipe: Recipe) -> Tensor:
