@@ -49,7 +49,7 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
         return outline_loss(network(batch[:, :inputs]), batch[:, -2:-1], batch[:, -1:])
 
     steps = training.steps(len(pool.samples), BATCH // 2, STEPS)
-    fit(network, [Update(loss, muon_with_adam(network, RATE))], draw, BATCH, steps, training)
+    fit(network, [Update(loss, muon_with_adam(network, RATE))], draw, BATCH, steps, training, replayable=True)
     return Model(Card(method="atrophy-net", settings=start.card.settings), weights_of(network))
 
 

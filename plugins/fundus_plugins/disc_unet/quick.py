@@ -144,5 +144,5 @@ def _fit(
     def loss(batch: Tensor) -> Tensor:
         return outline_loss(network(batch[:, :INPUTS]), batch[:, -4:-2], batch[:, -2:])
 
-    fit(network, [Update(loss, muon_with_adam(network, rate))], draw, BATCH, steps, training)
+    fit(network, [Update(loss, muon_with_adam(network, rate))], draw, BATCH, steps, training, replayable=True)
     return Model(Card(method="disc-unet", settings=start.card.settings if start else SETTINGS), weights_of(network))

@@ -85,7 +85,7 @@ def learn_classes(
     def draw(count: int) -> Tensor:
         return flip(_crops(pool.draw(count))) if quick else pool.draw_distinct(count)
 
-    fit(network, updates_of(network, preset), draw, BATCH, steps, training, anneal=quick)
+    fit(network, updates_of(network, preset), draw, BATCH, steps, training, anneal=quick, replayable=True)
     _number_from_darkest(network.encoder, pool.samples[:: -(-len(scans) // 16)])
     return Model(Card(method="wnet", settings=settings), weights_of(network))
 
@@ -113,7 +113,7 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
         return flip(warp(pool.draw(size), 128, (0.45, 0.55), 0.2, 0.45))
 
     update = Update(loss, [torch.optim.Adam(network.encoder.parameters(), 3e-3)])
-    fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, TUNING_STEPS), training)
+    fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, TUNING_STEPS), training, replayable=True)
     return Model(Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network))
 
 
