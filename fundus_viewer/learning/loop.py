@@ -1,6 +1,6 @@
 """The one training loop."""
 
-import ctypes
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -31,15 +31,23 @@ class Update:
 
 def begin(training: Training) -> torch.device:
     """Seed torch and choose the device. Call it before building the network and its data."""
-    _keep_triton_from_mesa()
+    _import_compiler_without_triton()
     torch.manual_seed(training.seed)
     return choose_device(training.device)
 
 
-def _keep_triton_from_mesa() -> None:
-    """torch's optimisers import Triton, unused, whose LLVM crashes a process in which OpenGL has loaded another."""
-    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
-        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+def _import_compiler_without_triton() -> None:
+    """torch's optimisers import its compiler, and that imports Triton, though nothing is compiled.
+
+    Triton's LLVM crashes a process in which OpenGL has loaded Mesa's, and it prints pages of warnings on exit.
+    """
+    if "triton" in sys.modules:
+        return
+    sys.modules["triton"] = None  # type: ignore[assignment]
+    try:
+        importlib.import_module("torch._dynamo")
+    finally:
+        del sys.modules["triton"]
 
 
 def fit(
