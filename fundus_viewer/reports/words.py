@@ -41,7 +41,7 @@ LEFT_OUT = {
     Flag.NO_SCALE: "no scale",
     Flag.TOUCHES_FRAME: "at the frame",
     Flag.SAME_DAY: "same day",
-    Flag.BEFORE_ONSET: "before onset",
+    Flag.BEFORE_ONSET: "no atrophy",
     Flag.WRONG_KIND: "wrong kind",
     Flag.POOR_IMAGE: "poor image",
     Flag.TWO_EYES: "two eyes",

@@ -53,6 +53,11 @@ def test_boxes_drawn_with_the_mouse_become_labels_and_a_model(new_reader, cli, t
     assert overlap(display.disc_draft, truths[0]).iou == 0
     reader.drag((middle := (x0 + x1) / 2 - 110, y0 + 30), (middle + 110, y0 + 30))
     assert overlap(display.disc_draft, truths[0]).iou > 0.85
+    for workspace in ("Train", "Reading"):
+        reader.press(workspace)
+        assert display.disc_draft is None
+        reader.press("Disc")
+        assert overlap(display.disc_draft, truths[0]).iou > 0.85
     reader.drag((x1, y0 + 30), (x1 - 20, y0 + 30))
     assert not display.disc_draft[:, x1 - 14 :].any()
     reader.drag((x1 - 20, y0 + 30), (x1, y0 + 30))

@@ -77,7 +77,7 @@ class EyeComparison(QWidget):
         self.finding.setText(finding.text)
         self.pictures[0].setPixmap(pixmap(shown.arrival.picture))
         self._captions[1].setText(finding.caption)
-        for widget in (self.pictures[1], self._captions[1]):
+        for widget in (self.pictures[1], *self._captions):
             widget.setVisible(finding.picture is not None)
         if finding.picture is not None:
             self.pictures[1].setPixmap(pixmap(finding.picture))

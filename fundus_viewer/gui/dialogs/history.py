@@ -5,8 +5,10 @@ from PySide6.QtWidgets import QHeaderView, QWidget
 from fundus_viewer.errors import UserError
 from fundus_viewer.gui.state.session import Session
 from fundus_viewer.gui.widgets import Dialog, label, table
+from fundus_viewer.methods.registry import installed
 from fundus_viewer.reports import words
 from fundus_viewer.study.readings import Reading
+from fundus_viewer.study.terms import Status
 
 
 def show_history(parent: QWidget, session: Session) -> None:
@@ -14,7 +16,7 @@ def show_history(parent: QWidget, session: Session) -> None:
     rows = [
         [
             f"{words.day(one.time.date())} {one.time:%H:%M}",
-            one.reader,
+            _who(one),
             _area(session, one),
             one.status.value,
             one.action,
@@ -36,6 +38,12 @@ def show_history(parent: QWidget, session: Session) -> None:
         dialog.present(versions, confirm=session.held(bring_back), verb="Bring this version back")
     else:
         dialog.present(label("No reader has changed or signed this visit.", wrap=False))
+
+
+def _who(reading: Reading) -> str:
+    """A proposal is stored under its method's name."""
+    method = installed().methods.get(reading.reader) if reading.status is Status.PROPOSED else None
+    return method.title if method else reading.reader
 
 
 def _area(session: Session, reading: Reading) -> str:

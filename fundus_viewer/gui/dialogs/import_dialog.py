@@ -187,6 +187,8 @@ class ImportDialog(Dialog):
         with QSignalBlocker(self.table):
             for place, one in enumerate(self.draft.rows):
                 self._fill(place, one)
+        has_vessels = any(self.draft.vessels(one) is not Vessels.NOTHING for one in self.draft.rows)
+        self.table.setColumnHidden(self.table.columnCount() - 1, not has_vessels)
         for order, choice in self._orders.items():
             choice.setChecked(order == self.draft.day_first)
         self._advice.setText(_advice(self.draft))

@@ -177,6 +177,7 @@ def _drug_box(treatment: Treatment) -> QComboBox:
     box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
     box.addItems(list(filter(None, dict.fromkeys([last, *given, *DRUG_NAMES]))))
     box.setCurrentText(last)
+    box.setPlaceholderText("Choose or type its name")
     return box
 
 

@@ -57,6 +57,7 @@ class DiscPanel(QWidget):
         self._tell = tell
         self._prompts = Prompts()
         self._drawn = False
+        self._draft_put_away: Mask | None = None
         self._visit = 0
         self._box_tool = tools.BoxTool(panes, self._set_box)
         self.tools = self._toolbox(panes)
@@ -106,16 +107,21 @@ class DiscPanel(QWidget):
         return files
 
     def showEvent(self, _: QShowEvent) -> None:
+        """A draft outlasts a look at another workspace."""
+        self._box_tool.show(self._box_tool.box)
+        self.display.disc_draft = self._draft_put_away
         self._follow()
+        self._panes.refresh()
 
-    def hideEvent(self, event: QHideEvent) -> None:
-        if not event.spontaneous():
-            self._clear()
+    def hideEvent(self, _: QHideEvent) -> None:
+        self._draft_put_away = self.display.disc_draft
+        self.display.disc_draft = None
+        self._box_tool.show(None)
 
     def _clear(self, box: Box | None = None) -> None:
         self._prompts = Prompts(box=box)
         self._drawn = False
-        self.display.disc_draft = None
+        self.display.disc_draft = self._draft_put_away = None
         self._box_tool.box = box
         self._box_tool.show(box)
         self._visit = 0
