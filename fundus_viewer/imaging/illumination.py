@@ -9,8 +9,9 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from fundus_viewer.arrays import Array, Mask
-from fundus_viewer.imaging.basics import blur, blur_within, dilate, disk, grey, resize, sample, sample_mask
+from fundus_viewer.imaging.basics import blur, blur_within, dilate, disk, distance_to, grey, resize, sample, sample_mask
 from fundus_viewer.imaging.scan import Light, Scan
+from fundus_viewer.imaging.two_levels import VIEW, fit_levels, flattened
 from fundus_viewer.study.terms import Modality
 
 GRID = (64, 64)
@@ -30,6 +31,15 @@ PERCENTILES = (35, 99)
 """Of healthy retina and of the plainest lesion, among an image's levels."""
 
 HEALTHY_LEVEL = 0.2
+LESION_LEVEL = 0.85
+"""Of healthy retina and of typical lesion in `lesion_contrast`."""
+
+LEAST_PRIOR = 0.3
+"""How plausible lesion is at the field's corners and beside the disc, if it is 1 in the macula."""
+
+DISC_REACH = 0.12
+"""How far the disc's pale ring and the vessels' trunks reach from it, as a share of the field: 1 mm at 30°."""
+
 SATURATED = 0.97
 GLARE_TEXTURE = 0.25
 """Glare has less than this share of the image's usual texture."""
@@ -53,20 +63,34 @@ def lesion_contrast(scan: Scan, shape: tuple[int, ...], gain: float = 1.0) -> Ar
     """A grey view on [0, 1] with the light evened out and the vessels closed: what unsupervised methods see.
 
     Atrophy is at the bright end, or on autofluorescence at the dark end. Healthy retina is at 0.2 from the
-    other end, and so is whatever cannot be lesion. A `gain` over 1 saturates the plainest lesion.
+    other end, and so is whatever cannot be lesion. Each pixel is measured against the healthy retina and the
+    lesion near it, so a dim focus and a plain one look alike. A `gain` over 1 saturates the lesion.
     """
-    assert scan.light is not None
-    sign = _lesion_sign(scan)
-    level = sign * (_without_vessels(scan, shape) - resize(scan.light.surface, shape)) / scan.light.contrast
-    raised = (1 - HEALTHY_LEVEL) * gain * level * _towards_macula(shape) * _readable(scan, shape)
+    readable = _readable(scan, VIEW)
+    # A camera's light scatters in the retina, so only a laser image shows every border sharp.
+    levels = fit_levels(_above_light(scan, VIEW), readable, _prior(scan), scan.modality is not Modality.CFP)
+    share = (flattened(_above_light(scan, shape)) - resize(levels.healthy, shape)) * resize(levels.weight, shape)
+    raised = (LESION_LEVEL - HEALTHY_LEVEL) * gain * share * _readable(scan, shape)
     image = np.clip(HEALTHY_LEVEL + raised, 0, 1)
-    return np.asarray(image if sign > 0 else 1 - image, np.float32)
+    return np.asarray(image if _lesion_sign(scan) > 0 else 1 - image, np.float32)
 
 
-def _towards_macula(shape: tuple[int, ...]) -> Array:
-    """Fades the field's rim, where nerve fibres, the arcades and errors of the fit look like lesion."""
-    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
-    return np.asarray(np.clip(1.9 - 1.2 * np.hypot(x, y), 0.3, 1))
+def _above_light(scan: Scan, shape: tuple[int, ...]) -> Array:
+    """About 0 on healthy retina, and 1 on the plainest lesion."""
+    assert scan.light is not None
+    difference = _without_vessels(scan, shape) - resize(scan.light.surface, shape)
+    return np.asarray(_lesion_sign(scan) * difference / scan.light.contrast, np.float32)
+
+
+def _prior(scan: Scan) -> Array:
+    """Low at the rim and around the disc, where nerve fibres, vessels and errors of the fit look like lesion."""
+    y, x = np.ogrid[-1 : 1 : VIEW[0] * 1j, -1 : 1 : VIEW[1] * 1j]
+    prior = np.clip(1.9 - 1.2 * np.hypot(x, y), LEAST_PRIOR, 1)
+    disc = scan.field.inside(VIEW) & ~scan.retina(VIEW)
+    if disc.any():
+        away = distance_to(disc) / (DISC_REACH * max(VIEW))
+        prior *= np.interp(away, (0, 1), (LEAST_PRIOR, 1))
+    return np.asarray(prior, np.float32)
 
 
 def _lesion_sign(scan: Scan) -> int:
@@ -74,8 +98,8 @@ def _lesion_sign(scan: Scan) -> int:
 
 
 def _grey_log(scan: Scan, shape: tuple[int, ...]) -> Array:
-    channels = scan.log_ratio(shape)
-    return np.asarray(channels[len(channels) // 2])
+    """Of a photograph, red shows the bared choroid and green the border. Blue is mostly haze."""
+    return np.asarray(scan.log_ratio(shape)[:2].mean(axis=0))
 
 
 def _without_vessels(scan: Scan, shape: tuple[int, ...]) -> Array:
@@ -111,7 +135,7 @@ def _surfaces(scans: Sequence[Scan], logs: list[Array], usable: list[Mask]) -> l
 
 
 def _lights(scans: Sequence[Scan]) -> list[Light]:
-    logs = [resize(_without_vessels(scan, (256, 256)), GRID) for scan in scans]
+    logs = [resize(_without_vessels(scan, VIEW), GRID) for scan in scans]
     usable = [_readable(scan, GRID) for scan in scans]
     surfaces = _surfaces(scans, logs, usable)
     sign = _lesion_sign(scans[0])

@@ -31,6 +31,7 @@ class ChanVese(Method[ClassParameters]):
     name = "chan-vese"
     title = "Chan–Vese"
     summary = "Splits each image into two regions of even brightness."
+    version = "2"
     parameters = ClassParameters
 
     def propose(self, request: Request[ClassParameters]) -> Iterable[Array]:

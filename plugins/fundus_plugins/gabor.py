@@ -40,7 +40,7 @@ class GaborKMeans(Method[GaborParameters]):
     name = "gabor-kmeans"
     title = "Gabor and k-means"
     summary = "Clusters each image's pixels by texture and brightness."
-    version = "2"
+    version = "3"
     parameters = GaborParameters
 
     def propose(self, request: Request[GaborParameters]) -> Iterable[Array]:

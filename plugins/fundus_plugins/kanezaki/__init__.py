@@ -26,6 +26,7 @@ class Kanezaki(Method[KanezakiParameters]):
     name = "kanezaki"
     title = "Kanezaki"
     summary = "Trains a small network on each image until a few classes remain."
+    version = "2"
     parameters = KanezakiParameters
 
     def propose(self, request: Request[KanezakiParameters]) -> Iterable[Array]:

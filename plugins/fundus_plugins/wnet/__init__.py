@@ -37,6 +37,7 @@ class WNet(Method[WNetParameters]):
     name = "wnet"
     title = "W-net"
     summary = "Learns three classes from the images alone; you say which is lesion."
+    version = "2"
     parameters = WNetParameters
 
     def propose(self, request: Request[WNetParameters]) -> Iterable[Array]:
