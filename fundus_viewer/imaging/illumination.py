@@ -27,7 +27,8 @@ LEAST_CONTRAST = 0.2
 SHARE_OF_SERIES = 0.55
 """A visit's contrast counts as at least this share of the highest in its series."""
 
-PERCENTILES = (35, 99)
+HEALTHY_PERCENTILE = 35
+LESION_PERCENTILE = 99
 """Of healthy retina and of the plainest lesion, among an image's levels."""
 
 HEALTHY_LEVEL = 0.2
@@ -37,8 +38,15 @@ LESION_LEVEL = 0.85
 LEAST_PRIOR = 0.3
 """How plausible lesion is at the field's corners and beside the disc, if it is 1 in the macula."""
 
-DISC_REACH = 0.12
-"""How far the disc's pale ring and the vessels' trunks reach from it, as a share of the field: 1 mm at 30°."""
+DISC_REACH = 0.16
+"""How far the disc's pale ring and the vessels' trunks reach from it, as a share of the field: 1.4 mm at 30°."""
+
+SHARP_SLOPE = 0.07
+"""Atrophy's border climbs this share of the contrast in a pixel of a `VIEW`, or more. Sheen and shadows climb less."""
+
+VESSEL_RADIUS_PX = 3
+VESSEL_PAIR_RADIUS_PX = 6
+"""In a `VIEW`. On autofluorescence vessels look like lesion, and only the smaller radius spares small foci."""
 
 SATURATED = 0.97
 GLARE_TEXTURE = 0.25
@@ -66,9 +74,9 @@ def lesion_contrast(scan: Scan, shape: tuple[int, ...], gain: float = 1.0) -> Ar
     other end, and so is whatever cannot be lesion. Each pixel is measured against the healthy retina and the
     lesion near it, so a dim focus and a plain one look alike. A `gain` over 1 saturates the lesion.
     """
-    readable = _readable(scan, VIEW)
-    # A camera's light scatters in the retina, so only a laser image shows every border sharp.
-    levels = fit_levels(_above_light(scan, VIEW), readable, _prior(scan), scan.modality is not Modality.CFP)
+    view = _above_light(scan, VIEW)
+    prior = _towards_macula() * _away_from_disc(scan)
+    levels = fit_levels(view, _readable(scan, VIEW), prior, _sharpness(view, scan.modality))
     share = (flattened(_above_light(scan, shape)) - resize(levels.healthy, shape)) * resize(levels.weight, shape)
     raised = (LESION_LEVEL - HEALTHY_LEVEL) * gain * share * _readable(scan, shape)
     image = np.clip(HEALTHY_LEVEL + raised, 0, 1)
@@ -82,15 +90,34 @@ def _above_light(scan: Scan, shape: tuple[int, ...]) -> Array:
     return np.asarray(_lesion_sign(scan) * difference / scan.light.contrast, np.float32)
 
 
-def _prior(scan: Scan) -> Array:
-    """Low at the rim and around the disc, where nerve fibres, vessels and errors of the fit look like lesion."""
+def _towards_macula() -> Array:
+    """Fades the field's rim, where nerve fibres, the arcades and errors of the fit look like lesion."""
     y, x = np.ogrid[-1 : 1 : VIEW[0] * 1j, -1 : 1 : VIEW[1] * 1j]
-    prior = np.clip(1.9 - 1.2 * np.hypot(x, y), LEAST_PRIOR, 1)
+    return np.asarray(np.clip(1.9 - 1.2 * np.hypot(x, y), LEAST_PRIOR, 1), np.float32)
+
+
+def _away_from_disc(scan: Scan) -> Array:
+    """Fades the disc's surroundings, which are often plainer than the lesion."""
     disc = scan.field.inside(VIEW) & ~scan.retina(VIEW)
-    if disc.any():
-        away = distance_to(disc) / (DISC_REACH * max(VIEW))
-        prior *= np.interp(away, (0, 1), (LEAST_PRIOR, 1))
-    return np.asarray(prior, np.float32)
+    if not disc.any():
+        return np.ones(VIEW, np.float32)
+    away = distance_to(disc) / (DISC_REACH * max(VIEW))
+    return np.asarray(np.interp(away, (0, 1), (LEAST_PRIOR, 1)), np.float32)
+
+
+def _sharpness(view: Array, modality: Modality) -> Array:
+    """The slope in units of `SHARP_SLOPE`, leaving out the sides of vessels.
+
+    A photograph's light scatters in the retina and softens true borders too, so all of them pass.
+    """
+    if modality is Modality.CFP:
+        return np.ones_like(view)
+    flat = flattened(view)
+    if modality is Modality.FAF:
+        bare = cv2.morphologyEx(flat, cv2.MORPH_OPEN, disk(VESSEL_RADIUS_PX))
+    else:
+        bare = cv2.morphologyEx(flat, cv2.MORPH_CLOSE, disk(VESSEL_PAIR_RADIUS_PX))
+    return np.asarray(np.hypot(*np.gradient(blur(bare, 0.7))) / SHARP_SLOPE)
 
 
 def _lesion_sign(scan: Scan) -> int:
@@ -140,13 +167,17 @@ def _lights(scans: Sequence[Scan]) -> list[Light]:
     surfaces = _surfaces(scans, logs, usable)
     sign = _lesion_sign(scans[0])
     contrasts = []
-    for log, mask, surface in zip(logs, usable, surfaces, strict=True):
-        healthy, brightest = np.percentile(sign * (log - surface)[mask], PERCENTILES) if mask.any() else (0, 0)
-        surface += sign * healthy
-        contrasts.append(brightest - healthy)
+    for scan, log, mask, surface in zip(scans, logs, usable, surfaces, strict=True):
+        surface += sign * _percentile(sign * (log - surface), mask, HEALTHY_PERCENTILE)
+        heights = sign * (log - surface) * resize(_away_from_disc(scan), GRID)
+        contrasts.append(_percentile(heights, mask, LESION_PERCENTILE))
     # Devices stretch each image differently, so each keeps its own contrast, within reach of the series'.
     least = max(SHARE_OF_SERIES * max(contrasts), LEAST_CONTRAST)
     return [Light(surface, float(max(contrast, least))) for surface, contrast in zip(surfaces, contrasts, strict=True)]
+
+
+def _percentile(image: Array, usable: Mask, percent: float) -> float:
+    return float(np.percentile(image[usable], percent)) if usable.any() else 0.0
 
 
 @cache

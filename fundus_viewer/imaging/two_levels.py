@@ -14,9 +14,9 @@ from fundus_viewer.arrays import Array, Mask
 from fundus_viewer.imaging.basics import blur, dilate, disk, erode
 
 VIEW = (256, 256)
-ROUNDS = 5
+ROUNDS = 8
 
-FIRST_GUESS = 0.35
+FIRST_GUESS = 0.3
 """What is brighter than this is taken for lesion at the start."""
 
 BORDER = 0.45
@@ -37,12 +37,6 @@ DARKEST = 0.3
 
 LEAST_STEP = 0.5
 """So that what is faint in an eye without lesion is not stretched into one."""
-
-SHARP_SLOPE = 0.07
-"""A border that climbs less in a pixel is more like that of a reflex or of the light than like that of atrophy."""
-
-VESSEL_RADIUS_PX = 6
-"""Of the widest vessels, whose sharp sides say nothing about the patch between them."""
 
 FLATTENING = 0.15
 FLATTENING_ROUNDS = 15
@@ -76,13 +70,12 @@ def flattened(image: Array) -> Array:
     return blur(flat, 0.7 * scale)
 
 
-def fit_levels(image: Array, usable: Mask, prior: Array, sharp_borders: bool) -> Levels:
+def fit_levels(image: Array, usable: Mask, prior: Array, sharpness: Array) -> Levels:
     """`prior` says on (0, 1] how plausible lesion is at each pixel.
 
-    With `sharp_borders`, a focus that fades into its surroundings counts for less.
+    A focus counts for less if the mean `sharpness` along its border is under 1.
     """
     flat = flattened(image)
-    slopes = _slopes(flat)
     lesion = usable & (flat * prior > FIRST_GUESS)
     step = None
     for _ in range(ROUNDS):
@@ -93,17 +86,10 @@ def fit_levels(image: Array, usable: Mask, prior: Array, sharp_borders: bool) ->
         foci = _Foci(usable & (share > BORDER))
         # A focus that reaches from the macula to the rim is as plausible there as it is on the whole.
         trust = np.maximum(prior, foci.spread(foci.means(prior, foci.mask), outside=0))
-        if sharp_borders:
-            border = foci.mask & ~erode(foci.mask | ~usable, 1)
-            sharpness = np.minimum(foci.means(slopes, border) / SHARP_SLOPE, 1)
-            trust *= foci.spread(sharpness, outside=1)
+        border = foci.mask & ~erode(foci.mask | ~usable, 1)
+        trust *= foci.spread(np.minimum(foci.means(sharpness, border), 1), outside=1)
         lesion = usable & (share * trust > BORDER)
     return Levels(healthy, scale * trust)
-
-
-def _slopes(image: Array) -> Array:
-    closed = blur(cv2.morphologyEx(image, cv2.MORPH_CLOSE, disk(VESSEL_RADIUS_PX)), 0.7)
-    return np.asarray(np.hypot(*np.gradient(closed)))
 
 
 def _healthy_level(image: Array, usable: Mask, lesion: Mask, step: Array | None) -> Array:
