@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 
+import cv2
 import numpy as np
 import torch
 from skimage.filters import gabor
@@ -13,14 +14,15 @@ from skimage.metrics import adapted_rand_error
 from skimage.segmentation import chan_vese
 
 from benchmarks import images
-from benchmarks.atrophy import SETS, f1_scores
+from benchmarks.atrophy import SETS, analysed, f1_scores
 from benchmarks.common import cli, process, run, scratch, seconds
 from fundus_plugins import gabor as our_gabor
 from fundus_plugins.kanezaki import network as kanezaki
 from fundus_plugins.wnet import ncut, network
 from fundus_viewer.imaging.illumination import even_out
 from fundus_viewer.learning.loop import fit
-from fundus_viewer.methods import Preset, Training, lesion_contrast
+from fundus_viewer.methods import Modality, Preset, Training, lesion_contrast
+from fundus_viewer.simulation import Canvas, ClinicEye
 
 
 def mean_f1(name: str, out: Path, method: str, *options: object) -> float:
@@ -41,6 +43,49 @@ def wnet() -> None:
             best.append(max((run_once("--map", classes), classes) for classes in mappings))
         print(f"{name}: one mapping {fmean(f1 for f1, _ in best):.3f} {[(round(f1, 3), c) for f1, c in best]}")
         print(f"  default mapping {fmean(default):.3f}; {np.median(times):.1f} s from files to measurements")
+
+
+def _clinic_eyes(seeds: range) -> list[images.Image]:
+    eyes = []
+    for seed in seeds:
+        canvas = Canvas(np.random.default_rng(seed), 384, images.FIELD_UM / 1000)
+        visit = ClinicEye(canvas, Modality.NIR).visit(0.5, transform=np.eye(3))
+        labels = np.where(visit.lesion > 0.5, 255, 0).astype(np.uint8)
+        eyes.append(images.Image(str(seed), visit.pixels, Modality.NIR, images.FIELD_UM / 384, labels))
+    return eyes
+
+
+def _as_set(group: list[images.Image]) -> Path:
+    """Infrared images as files, each of a patient of its own."""
+    folder = scratch()
+    (folder / "images").mkdir()
+    (folder / "masks").mkdir()
+    lines = ["file,patient,modality,um_per_px"]
+    for number, image in enumerate(group):
+        cv2.imwrite(str(folder / "images" / f"{number}.png"), image.pixels)
+        cv2.imwrite(str(folder / "masks" / f"{number}.png"), image.labels)
+        lines.append(f"{number}.png,p{number},NIR,{image.um_per_px}")
+    (folder / "images" / "visits.csv").write_text("\n".join(lines))
+    return folder
+
+
+def wnet_harder() -> None:
+    """A W-net is trained on each set, and has the default mapping."""
+    real = [image for image in images.listed("atrophy/nir-real") if image.labels is not None]
+    rng = np.random.default_rng(1)
+    cuts = [image.cut(left, top, 160) for image in real for left in (0, 96) for top in (0, 96)]
+    folders = {
+        "the frame through the lesion": _as_set([cut for cut in cuts if (cut.labels == 255).mean() > 0.02]),
+        "retakes": _as_set([retake for image in real for retake in images.retakes(image, rng, 4)]),
+        "our own simulator": _as_set(_clinic_eyes(range(100, 124))),
+        "colour": SETS / "colour",
+    }
+    for name, folder in folders.items():
+        scores = f1_scores(analysed(folder, "--method", "wnet"), folder).values()
+        print(f"{name}: F1 {fmean(scores):.3f} on {len(scores)} images; the worst {min(scores):.3f}", flush=True)
+    out = analysed(SETS / "none", "--method", "wnet")
+    marked = [(images.read(path) > 0).mean() for path in (out / "masks").iterdir()]
+    print(f"healthy eyes: {fmean(marked):.1%} of the image is outlined")
 
 
 def baselines() -> None:
@@ -88,7 +133,7 @@ CUTS = {"linear": ncut.soft_ncut, "dense, by one matrix product": ncut.dense_ncu
 
 def _paper_steps(name: str) -> None:
     net = network.Network(network.RECIPES[Preset.PAPER].unet | {"inputs": 1, "outputs": 3})
-    updates = network.updates_of(net, Preset.PAPER, CUTS[name])
+    updates = network.paper_updates(net, CUTS[name])
     took = seconds(lambda: fit(net.train(), updates, lambda _: torch.rand(1, 1, 256, 256), 1, 1, Training(), False), 3)
     print(f"{name}: {took:.2f} s a step", file=sys.stderr)
 
@@ -146,4 +191,4 @@ def kanezaki_iteration() -> None:
 
 
 if __name__ == "__main__":
-    run(wnet, baselines, chan_vese_gap, paper_step, filters, kanezaki_iteration)
+    run(wnet, wnet_harder, baselines, chan_vese_gap, paper_step, filters, kanezaki_iteration)

@@ -16,19 +16,20 @@ class WNetParameters(ClassParameters):
 class WNet(Method[WNetParameters]):
     """An encoder U-net sorts pixels into classes, from which a decoder U-net must rebuild the image.
 
-    Each step updates both on the reconstruction error, then the encoder on a soft N-cut.
+    In the paper each step updates both on the reconstruction error, then the encoder on a soft N-cut.
 
     Departures from the paper, in both presets:
 
-    - The input is `lesion_contrast`: our own joint light correction, with vessels closed and the disc,
-      the frame and glare set to the level of healthy retina.
+    - The input is `lesion_contrast`: our own joint light correction, with each pixel measured against the
+      retina and the lesion near it, vessels closed, and the disc, the frame and glare set to healthy retina.
     - The N-cut's affinity is global and on intensity alone, which is what the authors' code amounts to,
       and it is summed over intensity bins, so its cost is linear in the pixels.
     - Classes are renumbered from the darkest.
 
     And in the `quick` preset:
 
-    - Widths of 8 to 32 without dropout, on flipped 64² crops, for a fixed number of steps with a falling rate.
+    - Widths of 8 to 32 without dropout, on flipped 48² crops, for a fixed number of steps with a falling rate.
+    - A smaller decoder, and one update a step on the sum of both losses.
     - A narrower intensity affinity, and a local term that keeps neighbours of like brightness together.
     - Half of the crops are centred on pixels far from healthy retina, and the N-cut is taken over the
       whole batch, so that a crop without lesion is not split in three.

@@ -1,7 +1,7 @@
 """Build, train and run the W-net."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,63 +18,81 @@ from fundus_viewer.methods import Array, Card, Example, Model, Preset, Scan, Tra
 
 SHAPE = (256, 256)
 BATCH = 8
-CROP = 64
-QUICK_STEPS = 150
+CROP = 48
+CENTRE_SPACING = 5
+"""Crops are centred on a grid of so many pixels. It is odd, so that they meet the pooling in every phase."""
+
+QUICK_STEPS = 80
 PAPER_EPOCHS = 250
 TUNING_STEPS = 200
 GAIN = 1.7
 """Faint and plain lesion must look alike, or the N-cut gives each a class of its own."""
 
 
+PAPER_RATES = (1e-3, 5e-4)
+"""For the reconstruction and for the N-cut."""
+
+QUICK_RATE = 1e-2
+
+
 @dataclass(frozen=True)
 class Recipe:
     unet: dict[str, Any]
     affinity: Affinity
-    rates: tuple[float, float]
-    """For the reconstruction and for the N-cut."""
+    decoder: dict[str, Any] = field(default_factory=dict)
+    """Where the decoder's arguments differ from the encoder's."""
 
 
 RECIPES = {
-    Preset.PAPER: Recipe(
-        {"widths": [64, 128, 256, 512, 1024], "separable": True, "dropout": 0.2}, Affinity(1.0), (1e-3, 5e-4)
-    ),
-    Preset.QUICK: Recipe({"widths": [8, 16, 32]}, Affinity(0.3, 4, 2, 100), (2e-3, 6e-3)),
+    Preset.PAPER: Recipe({"widths": [64, 128, 256, 512, 1024], "separable": True, "dropout": 0.2}, Affinity(1.0)),
+    Preset.QUICK: Recipe({"widths": [8, 16, 32]}, Affinity(0.3, 4, 2, 100), {"widths": [8, 16], "stride": 2}),
 }
 
 
 class Network(nn.Module):
-    def __init__(self, unet: dict[str, Any]) -> None:
+    def __init__(self, unet: dict[str, Any], decoder: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.encoder = UNet(**unet)
         mirrored: dict[str, Any] = unet | {"inputs": unet["outputs"], "outputs": 1}
-        self.decoder = UNet(**mirrored)
+        self.decoder = UNet(**mirrored | (decoder or {}))
         nn.init.zeros_(self.decoder.last[0].get_parameter("bias"))
 
 
-def updates_of(network: Network, preset: Preset, ncut: Callable[..., Tensor] = soft_ncut) -> list[Update]:
+def paper_updates(network: Network, ncut: Callable[[Tensor, Tensor, Affinity], Tensor] = soft_ncut) -> list[Update]:
     """The two alternating updates."""
-    recipe = RECIPES[preset]
-    pooled = {"pooled": True} if preset is Preset.QUICK else {}
 
     def reconstruction(images: Tensor) -> Tensor:
         rebuilt = network.decoder(network.encoder(images).softmax(1))
-        return functional.mse_loss(rebuilt.sigmoid() if preset is Preset.PAPER else rebuilt, images)
+        return functional.mse_loss(rebuilt.sigmoid(), images)
 
     def cut(images: Tensor) -> Tensor:
-        classes = functional.avg_pool2d(network.encoder(images).softmax(1), 2)
-        return ncut(classes, functional.avg_pool2d(images, 2), recipe.affinity, **pooled)
+        classes = network.encoder(images).softmax(1)
+        return ncut(_halved(classes), _halved(images), RECIPES[Preset.PAPER].affinity)
 
     return [
-        Update(reconstruction, [torch.optim.Adam(network.parameters(), recipe.rates[0])]),
-        Update(cut, [torch.optim.Adam(network.encoder.parameters(), recipe.rates[1], weight_decay=1e-5)]),
+        Update(reconstruction, [torch.optim.Adam(network.parameters(), PAPER_RATES[0])]),
+        Update(cut, [torch.optim.Adam(network.encoder.parameters(), PAPER_RATES[1], weight_decay=1e-5)]),
     ]
+
+
+def quick_updates(network: Network) -> list[Update]:
+    """One update on the sum of both losses, which then share a pass through the encoder."""
+
+    def loss(images: Tensor) -> Tensor:
+        classes = network.encoder(images).softmax(1)
+        reconstruction = functional.mse_loss(network.decoder(classes), images)
+        cut = soft_ncut(_halved(classes), _halved(images), RECIPES[Preset.QUICK].affinity, pooled=True)
+        return reconstruction + cut
+
+    return [Update(loss, [torch.optim.Adam(network.parameters(), QUICK_RATE)])]
 
 
 def learn_classes(
     scans: Sequence[Scan], preset: Preset, classes: int, start: Model | None, training: Training
 ) -> Model:
     device = begin(training)
-    settings = {"preset": preset, "unet": RECIPES[preset].unet | {"inputs": 1, "outputs": classes}}
+    recipe = RECIPES[preset]
+    settings = {"preset": preset, "unet": recipe.unet | {"inputs": 1, "outputs": classes}, "decoder": recipe.decoder}
     settings = start.card.settings if start else settings
     preset = Preset(str(settings["preset"]))
     network = _network(settings, start, device)
@@ -85,7 +103,8 @@ def learn_classes(
     def draw(count: int) -> Tensor:
         return flip(_crops(pool.draw(count))) if quick else pool.draw_distinct(count)
 
-    fit(network, updates_of(network, preset), draw, BATCH, steps, training, anneal=quick, replayable=True)
+    updates = quick_updates(network) if quick else paper_updates(network)
+    fit(network, updates, draw, BATCH, steps, training, anneal=quick, replayable=True)
     _number_from_darkest(network.encoder, pool.samples[:: -(-len(scans) // 16)])
     return Model(Card(method="wnet", settings=settings), weights_of(network))
 
@@ -127,20 +146,40 @@ def _input(scan: Scan) -> Array:
 
 
 def _network(settings: dict[str, Any], start: Model | None, device: torch.device) -> Network:
-    network = Network(settings["unet"])
+    """A card without `decoder`, as those of release 0.1.0, has one that mirrors the encoder."""
+    network = Network(settings["unet"], settings.get("decoder"))
     if start:
         load_weights(network, start)
     return network.to(device)
 
 
+def _halved(planes: Tensor) -> Tensor:
+    return functional.avg_pool2d(planes, 2)
+
+
 def _crops(images: Tensor) -> Tensor:
-    """Every other crop is centred on a pixel that is drawn by its distance from the image's usual level."""
-    flat = images.flatten(1)
-    odds = (flat - flat[:, ::37].median(1, keepdim=True).values).square() + 1e-6
+    """Every other crop is centred on a pixel that is drawn by its distance from the image's usual level.
+
+    Nothing is read back from the device, so a card need not be waited for.
+    """
+    coarse = images[:, 0, ::CENTRE_SPACING, ::CENTRE_SPACING]
+    levels = coarse.flatten(1)
+    usual = levels.sort(1).values[:, levels.shape[1] // 2, None]
+    odds = (levels - usual).square() + 1e-6
     odds[::2] = 1
-    places = torch.multinomial(odds, 1).flatten().tolist()
-    corners = (np.clip(np.array(divmod(place, SHAPE[1])) - CROP // 2, 0, SHAPE[0] - CROP) for place in places)
-    return torch.stack([image[:, y : y + CROP, x : x + CROP] for image, (y, x) in zip(images, corners, strict=True)])
+    running = odds.cumsum(1)
+    drawn = torch.rand(len(images), 1, device=images.device) * running[:, -1:]
+    places = (running < drawn).sum(1)
+    rows = _span(CENTRE_SPACING * (places // coarse.shape[2]), images.shape[2])
+    columns = _span(CENTRE_SPACING * (places % coarse.shape[2]), images.shape[3])
+    numbers = torch.arange(len(images), device=images.device)
+    return images[numbers[:, None, None], 0, rows[:, :, None], columns[:, None, :]][:, None]
+
+
+def _span(centres: Tensor, length: int) -> Tensor:
+    """For each centre, the indices of a crop along one side of the image."""
+    starts = (centres - CROP // 2).clamp(0, length - CROP)
+    return starts[:, None] + torch.arange(CROP, device=centres.device)
 
 
 @torch.no_grad()
