@@ -94,14 +94,14 @@ def _trained(name: str, *labels: object) -> None:
     print(f"  without the CRF: {scored(TESTS['DRISHTI'], '--model', path, '--set', 'crf=false')}", flush=True)
 
 
-def trained() -> None:
+def trained(*options: str) -> None:
     train = DATA / "disc/drishti/train"
     five = scratch()
     for mask in sorted((train / "masks").iterdir())[:5]:
         shutil.copy(mask, five)
-    _trained("boxes", "--boxes", train / "boxes-usual.csv")
-    _trained("boxes and five masks", "--boxes", train / "boxes-usual.csv", "--masks", five)
-    _trained("all masks", "--masks", train / "masks")
+    _trained("boxes", "--boxes", train / "boxes-usual.csv", *options)
+    _trained("boxes and five masks", "--boxes", train / "boxes-usual.csv", "--masks", five, *options)
+    _trained("all masks", "--masks", train / "masks", *options)
 
 
 if __name__ == "__main__":

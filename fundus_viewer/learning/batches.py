@@ -4,7 +4,7 @@ A sample is one stack of planes: the network's inputs, then its targets, then ea
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -19,16 +19,20 @@ from fundus_viewer.execution.threads import in_threads
 class Pool:
     """Samples of one size, drawn at random."""
 
-    def __init__(self, samples: Sequence[Array], device: torch.device) -> None:
-        self.samples = [self._stored(sample, device) for sample in samples]
+    def __init__(self, samples: Iterable[Array], device: torch.device) -> None:
         self._device = device
+        self.samples = [self._stored(sample) for sample in samples]
 
-    @staticmethod
-    def _stored(sample: Array, device: torch.device) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(sample)).half().to(device)
+    def _stored(self, sample: Array) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(sample)).half().to(self._device)
+
+    def add(self, sample: Array, capacity: int) -> None:
+        """In place of the oldest, once there are `capacity`."""
+        self.samples.append(self._stored(sample))
+        del self.samples[:-capacity]
 
     def draw(self, count: int) -> Tensor:
-        return torch.stack([self.samples[n] for n in torch.randint(len(self.samples), (count,))]).float()
+        return torch.stack([self.samples[n] for n in torch.randint(len(self.samples), (count,)).tolist()]).float()
 
     def draw_distinct(self, count: int) -> Tensor:
         """None of them twice, and so no more than there are."""
@@ -39,7 +43,7 @@ class Stream(Pool):
     """A pool that replaces its oldest samples, so that each is drawn `uses` times on average."""
 
     def __init__(self, make: Callable[[], Array], device: torch.device, uses: float, capacity: int = 800) -> None:
-        super().__init__([make() for _ in range(16)], device)
+        super().__init__((make() for _ in range(16)), device)
         self._make = make
         self._uses = uses
         self._capacity = capacity
@@ -49,7 +53,7 @@ class Stream(Pool):
         self._owed += count / self._uses
         while self._owed >= 1:
             self._owed -= 1
-            self.samples = [*self.samples[1 - self._capacity :], self._stored(self._make(), self._device)]
+            self.add(self._make(), self._capacity)
         return super().draw(count)
 
 
@@ -74,7 +78,14 @@ def uniform(batch: Tensor, low: float, high: float) -> Tensor:
 def flip(batch: Tensor) -> Tensor:
     """Mirror each sample at random: left and right eyes, and upper and lower halves, look alike."""
     turns = ((), (1,), (2,), (1, 2))
-    return torch.stack([s.flip(turns[n]) for s, n in zip(batch, torch.randint(4, (len(batch),)), strict=True)])
+    chosen = torch.randint(4, (len(batch),)).tolist()
+    return torch.stack([sample.flip(turns[n]) for sample, n in zip(batch, chosen, strict=True)])
+
+
+def crop(batch: Tensor, side: int) -> Tensor:
+    """A square of `side` pixels from anywhere in each sample."""
+    corners = torch.randint(min(batch.shape[2:]) - side + 1, (len(batch), 2)).tolist()
+    return torch.stack([sample[:, y : y + side, x : x + side] for sample, (y, x) in zip(batch, corners, strict=True)])
 
 
 def warp(batch: Tensor, side: int, zoom: tuple[float, float], turn: float, shift: float) -> Tensor:

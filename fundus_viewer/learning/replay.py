@@ -3,6 +3,7 @@
 These networks are so small that a card spends most of a step waiting for Python to start its next kernel.
 """
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from torch import Tensor
 
 REHEARSALS = 3
 """So many steps run as usual first, in which the optimisers make their state and cuDNN chooses its kernels."""
+
+warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")  # Adam, in a rehearsal
 
 
 class _Recording(NamedTuple):

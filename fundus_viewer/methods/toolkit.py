@@ -1,5 +1,6 @@
 """Image operations that any method may use. docs/writing-a-method.md lists them."""
 
+from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.basics import (
     blur,
     blur_within,
@@ -30,6 +31,7 @@ __all__ = [
     "eight_bit",
     "erode",
     "grey",
+    "in_threads",
     "log_ratio",
     "part",
     "region_at",

@@ -22,9 +22,10 @@ pytestmark = pytest.mark.xdist_group("one screen")
 def fine_tune_briefly(*arguments, **callbacks):
     """It runs in the window's child. What a full training achieves is tested without the window."""
     from fundus_plugins.atrophy_net import tuning
-    from fundus_plugins.disc_unet import quick
+    from fundus_plugins.disc_unet import quick_training
 
-    tuning.STEPS = quick.TUNING_STEPS = 8
+    tuning.MOST_STEPS = 8
+    quick_training.TUNING = quick_training.TUNING._replace(steps=8)
     return train.fine_tune(*arguments, **callbacks)
 
 

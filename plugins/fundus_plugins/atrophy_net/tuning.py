@@ -20,7 +20,11 @@ from fundus_viewer.methods import Array, Card, Example, Model, Training
 
 BATCH = 8
 RATE = 1.3e-3
-STEPS = 110
+LEAST_STEPS = 40
+MOST_STEPS = 400
+STEPS_AN_IMAGE = 2
+"""Each image is then seen eight times."""
+
 REPLAY_WEIGHT = 2
 """The weight of a simulated pixel, against a reader's."""
 
@@ -48,7 +52,8 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
     def loss(batch: Tensor) -> Tensor:
         return outline_loss(network(batch[:, :inputs]), batch[:, -2:-1], batch[:, -1:])
 
-    steps = training.steps(len(pool.samples), BATCH // 2, STEPS)
+    usual_steps = min(max(STEPS_AN_IMAGE * len(pool.samples), LEAST_STEPS), MOST_STEPS)
+    steps = training.steps(len(pool.samples), BATCH // 2, usual_steps)
     fit(network, [Update(loss, muon_with_adam(network, RATE))], draw, BATCH, steps, training, replayable=True)
     return Model(Card(method="atrophy-net", settings=start.card.settings), weights_of(network))
 

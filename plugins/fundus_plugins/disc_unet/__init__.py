@@ -47,8 +47,8 @@ class DiscUNet(Method[DiscParameters]):
     def train(
         self, examples: Iterable[Example], parameters: DiscParameters, start: Model | None, training: Training
     ) -> Model:
-        from fundus_plugins.disc_unet import paper, quick, samples
+        from fundus_plugins.disc_unet import paper, quick_training, samples
 
         preset = Preset(start.card.settings["preset"]) if start else parameters.preset
         labelled = [samples.reduced(example) for example in examples if example.outline is not None]
-        return (paper.train if preset is Preset.PAPER else quick.train)(labelled, start, training)
+        return (paper.train if preset is Preset.PAPER else quick_training.train)(labelled, start, training)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fundus_plugins.disc_unet.planes import whole_field
-from fundus_viewer.learning.batches import Pool
+from fundus_viewer.learning.batches import Pool, crop
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
 from fundus_viewer.methods import Array, Card, Example, Model, Scan, Training
@@ -78,10 +78,7 @@ def _fit(examples: Sequence[Example], start: Model | None, training: Training) -
     pool = Pool([_sample(example) for example in examples], device)
 
     def draw(count: int) -> Tensor:
-        corners = torch.randint(SIDE - PATCH + 1, (count, 2)).tolist()
-        return torch.stack(
-            [s[:, y : y + PATCH, x : x + PATCH] for s, (y, x) in zip(pool.draw(count), corners, strict=True)]
-        )
+        return crop(pool.draw(count), PATCH)
 
     def loss(batch: Tensor) -> Tensor:
         image, target, sure = batch.split(1, dim=1)

@@ -4,6 +4,7 @@ import csv
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 
 from fundus_plugins.disc_unet.outline import outline_disc
 from fundus_viewer.methods import Array, Example, Mask, Modality, Model, Point, Scan, UserError
-from fundus_viewer.methods.toolkit import blur_within, grey, unit_range
+from fundus_viewer.methods.toolkit import blur_within, grey, in_threads, unit_range
 from fundus_viewer.simulation import Photograph
 
 FIRST_RELEASE = "f3fdd1c"
@@ -77,12 +78,16 @@ def model_labelled_discs(data: Path) -> Iterator[tuple[Path, Example]]:
     model = first_release("disc-unet")
     for folder in (data / "photographs/idrid", data / "photographs/hrf"):
         centres = marked_points(folder, "disc")
-        for path in split(folder)[0]:
-            scan = read_scan(path)
-            disc = scan.field.outline(outline_disc(model, scan, crf=False)[0])
+        paths = split(folder)[0]
+        for path, (scan, disc) in zip(paths, in_threads(partial(_with_disc, model), paths), strict=True):
             centre = centres.get(path.name)
             if disc[round(centre[1]), round(centre[0])] if centre else disc.any():
                 yield path, Example(scan, disc, exact=False)
+
+
+def _with_disc(model: Model, path: Path) -> tuple[Scan, Mask]:
+    scan = read_scan(path)
+    return scan, scan.field.outline(outline_disc(model, scan, crf=False)[0])
 
 
 def backgrounds(data: Path) -> list[Photograph]:
