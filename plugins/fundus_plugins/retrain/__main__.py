@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from fundus_plugins.atrophy_net import training as atrophy_training
-from fundus_plugins.disc_unet import quick as disc_training
+from fundus_plugins.disc_unet import quick_training as disc_training
 from fundus_plugins.disc_unet.samples import reduced
 from fundus_plugins.inspector import training as inspector_training
 from fundus_plugins.retrain import sources
@@ -28,12 +28,11 @@ def _saver(out: Path, data: str) -> Callable[[Model], None]:
 
 @app.command()
 def atrophy(data: Path, out: Path, steps: int = 6500, seed: int = 0) -> None:
-    """Train atrophy-net on from the weights of release 0.1.0. OUT holds a checkpoint meanwhile."""
+    """Train atrophy-net from nothing. OUT holds a checkpoint meanwhile."""
     photographs = sources.backgrounds(data)
     learned_from = f"Simulated eyes, some on {len(photographs)} IDRiD and HRF photographs (CC BY 4.0)"
-    save = _saver(out, f"{learned_from}; {steps} steps on from release 0.1.0, seed {seed}")
-    start = sources.first_release("atrophy-net")
-    save(atrophy_training.train_shipped(start, photographs, steps, _training(seed), save))
+    save = _saver(out, f"{learned_from}; {steps} steps, seed {seed}")
+    save(atrophy_training.train_shipped(photographs, steps, _training(seed), save))
 
 
 @app.command()
