@@ -41,7 +41,7 @@ LEAST_PRIOR = 0.3
 DISC_REACH = 0.16
 """How far the disc's pale ring and the vessels' trunks reach from it, as a share of the field: 1.4 mm at 30°."""
 
-SHARP_SLOPE = 0.07
+SHARP_SLOPE = 0.08
 """Atrophy's border climbs this share of the contrast in a pixel of a `VIEW`, or more. Sheen and shadows climb less."""
 
 VESSEL_RADIUS_PX = 3

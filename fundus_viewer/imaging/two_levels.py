@@ -119,7 +119,8 @@ class _Foci:
 
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
-        self._count, self._numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+        self._count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+        self._numbers = np.asarray(numbers, np.int32)
 
     def means(self, image: Array, where: Mask) -> Array:
         """One value for each focus, after one for the background."""
