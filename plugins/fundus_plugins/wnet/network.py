@@ -32,7 +32,8 @@ GAIN = 1.7
 PAPER_RATES = (1e-3, 5e-4)
 """For the reconstruction and for the N-cut."""
 
-QUICK_RATE = 1e-2
+QUICK_RATE = 6e-3
+"""At 1e-2 a class can die out early."""
 
 
 @dataclass(frozen=True)
