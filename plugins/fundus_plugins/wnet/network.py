@@ -22,7 +22,7 @@ CROP = 48
 CENTRE_SPACING = 5
 """Crops are centred on a grid of so many pixels. It is odd, so that they meet the pooling in every phase."""
 
-QUICK_STEPS = 80
+QUICK_STEPS = 120
 PAPER_EPOCHS = 250
 TUNING_STEPS = 200
 GAIN = 1.7
