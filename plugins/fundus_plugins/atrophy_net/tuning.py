@@ -18,12 +18,12 @@ from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
 from fundus_viewer.methods import Array, Card, Example, Model, Training
 
-BATCH = 8
-RATE = 1.3e-3
-LEAST_STEPS = 40
-MOST_STEPS = 400
-STEPS_AN_IMAGE = 2
-"""Each image is then seen eight times."""
+BATCH = 4
+RATE = 8e-4
+LEAST_STEPS = 60
+MOST_STEPS = 600
+STEPS_AN_IMAGE = 3
+"""Each image is then seen six times."""
 
 REPLAY_WEIGHT = 2
 """The weight of a simulated pixel, against a reader's."""
