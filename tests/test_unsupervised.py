@@ -11,6 +11,7 @@ from fundus_plugins.wnet import network
 from fundus_viewer.imaging.basics import blur, resize
 from fundus_viewer.imaging.illumination import HEALTHY_LEVEL, LESION_LEVEL, even_out, lesion_contrast
 from fundus_viewer.imaging.two_levels import VIEW, fit_levels, flattened
+from fundus_viewer.learning.loop import begin
 from fundus_viewer.measures.overlap import dice
 from fundus_viewer.methods import Example, Modality, Model, Preset, Scan, Training
 from tests.helpers import DATA, circle, needs_data, read
@@ -112,6 +113,7 @@ def test_every_other_crop_holds_the_lesion():
 
 def test_cropping_reads_nothing_back_from_its_device():
     """Tensors on the meta device have no values to read."""
+    begin(Training())
     assert network._crops(torch.empty(2, 1, *VIEW, device="meta")).is_meta
 
 

@@ -28,7 +28,6 @@ TUNING_STEPS = 200
 GAIN = 1.7
 """Faint and plain lesion must look alike, or the N-cut gives each a class of its own."""
 
-
 PAPER_RATES = (1e-3, 5e-4)
 """For the reconstruction and for the N-cut."""
 
