@@ -1,8 +1,8 @@
 """Describe an image as two levels that drift across it: healthy retina, and lesion a step above that.
 
 One smooth surface cannot follow shadows and sheen, and a lesion is seldom equally plain all over. So the pixels are
-sorted into the two kinds and each kind's level is measured nearby, in turn, as a bias field is estimated in MRI
-(Wells et al. 1996). Lesion is bright here, with its plainest part at about 1. Lengths are in pixels of a `VIEW`.
+sorted into the two kinds and each kind's level is measured nearby, in turn, as a bias field is estimated in MRI.
+Lesion is bright here, with its plainest part at about 1. Lengths are in pixels of a `VIEW`.
 """
 
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Levels:
 
 
 def flattened(image: Array) -> Array:
-    """The image with its mottling levelled and its steps kept, by total variation (Rudin et al. 1992)."""
+    """The image with its mottling levelled and its steps kept, by total variation."""
     scale = max(image.shape) / max(VIEW)
     across = np.zeros_like(image)
     down = np.zeros_like(image)
