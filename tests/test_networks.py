@@ -2,11 +2,13 @@
 
 import dataclasses
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import skimage.data
+import torch
 
 from fundus_plugins.atrophy_net import shipped
 from fundus_plugins.atrophy_net import training as atrophy_training
@@ -16,7 +18,9 @@ from fundus_plugins.retrain.sources import first_release
 from fundus_plugins.wnet import network as wnet_network
 from fundus_resources import WEIGHTS
 from fundus_viewer import methods
+from fundus_viewer.execution.threads import in_threads
 from fundus_viewer.imaging.illumination import even_out
+from fundus_viewer.learning.parallel import one_to_a_core
 from fundus_viewer.measures.overlap import dice
 from fundus_viewer.methods import Click, Example, Modality, Model, Preset, Request, Scan, Training, UserError, toolkit
 from fundus_viewer.methods.clicks import apply_click
@@ -150,3 +154,15 @@ def test_a_narrow_copy_of_the_papers_wnet_learns(eye, monkeypatch):
     wnet_network.learn_classes(scans, Preset.PAPER, 3, None, Training(epochs=15, on_loss=losses.append))
     assert losses == sorted(losses, reverse=True)
     assert losses[-1] < losses[0]
+
+
+def test_images_are_spread_one_to_a_core_and_the_cores_come_back(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+
+    def with_cores(item):
+        return item, torch.get_num_threads()
+
+    assert list(one_to_a_core(with_cores, "abc", 3)) == [("a", 1), ("b", 1), ("c", 1)]
+    assert list(one_to_a_core(with_cores, "a", 1)) == [("a", 2)]
+    assert list(in_threads(with_cores, "a")) == [("a", 2)]

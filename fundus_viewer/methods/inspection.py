@@ -1,6 +1,7 @@
 """What can be told of an image before anything is outlined on it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
@@ -36,3 +37,7 @@ class Inspector(ABC):
     @abstractmethod
     def inspect(self, scan: Scan) -> Inspection:
         """From the scan's pixels, field and modality alone."""
+
+    def inspect_all(self, scans: Iterable[Scan], count: int) -> Iterable[Inspection]:
+        """The `count` scans of a series, in order. Override it to work on several at once."""
+        return map(self.inspect, scans)

@@ -194,8 +194,8 @@ class Findings:
         inspector = find_inspector()
 
         def inspect(visits: list[int]) -> Iterator[Computed[Inspection]]:
-            for visit in self.reporting(visits, 0.1, 0.2, "Checking images"):
-                yield Computed(inspector.inspect(self.scan(visit)))
+            scans = map(self.scan, self.reporting(visits, 0.1, 0.2, "Checking images"))
+            return map(Computed, inspector.inspect_all(scans, len(visits)))
 
         inputs = self._each_image(self.records.series.modality, inspector.version)
         return {visit: stored.value for visit, stored in self.derived.each(Inspection, inputs, inspect).items()}

@@ -1,7 +1,7 @@
 """A network that outlines atrophy out of the box. docs/models.md is its model card."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 
 from fundus_plugins.atrophy_net.planes import INPUTS
 from fundus_resources import WEIGHTS
@@ -30,11 +30,13 @@ class AtrophyNet(Method[Parameters]):
 
     def propose(self, request: Request[Parameters]) -> Iterable[Array]:
         from fundus_plugins.atrophy_net.network import predict
+        from fundus_viewer.learning.parallel import one_to_a_core
 
         model = request.model or shipped()
         if request.prompts.clicks and model.card.settings["unet"]["inputs"] < INPUTS:
             model = shipped()  # a model of release 0.1.0 cannot see the outline; the shipped one corrects it
-        return (predict(model, scan, request.prompts) for scan in request.each_scan())
+        outline = partial(predict, model, prompts=request.prompts)
+        return one_to_a_core(outline, request.each_scan(), len(request.scans))
 
     def train(
         self, examples: Iterable[Example], parameters: Parameters, start: Model | None, training: Training

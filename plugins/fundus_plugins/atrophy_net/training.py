@@ -24,7 +24,7 @@ BATCH = 32
 TURNS = ((SIDE, 1), (SIDE, 1), (FINE_SIDE, 2))
 """Batches take turns at both sizes that the network looks at: the side, and what the batch is divided by."""
 
-RETAKE_WEIGHT = 0.4
+RETAKE_WEIGHT = 0.5
 BORDER_WEIGHT = 3.0
 OUTLIER_LOSS = 1.5
 """Beyond this a sample counts for ever less: some simulated lesions cannot be seen at all."""

@@ -1,7 +1,7 @@
 """The optic-disc network of Lu and Chen (2020). docs/models.md is the shipped model's card."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 
 from pydantic import Field
 
@@ -41,8 +41,10 @@ class DiscUNet(Method[DiscParameters]):
 
     def propose(self, request: Request[DiscParameters]) -> Iterable[Array]:
         from fundus_plugins.disc_unet.outline import outline_disc
+        from fundus_viewer.learning.parallel import one_to_a_core
 
-        return (outline_disc(request.model or shipped(), scan, request.parameters.crf) for scan in request.each_scan())
+        outline = partial(outline_disc, request.model or shipped(), crf=request.parameters.crf)
+        return one_to_a_core(outline, request.each_scan(), len(request.scans))
 
     def train(
         self, examples: Iterable[Example], parameters: DiscParameters, start: Model | None, training: Training

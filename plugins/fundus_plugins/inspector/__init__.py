@@ -1,5 +1,6 @@
 """Finds the fovea, and doubts images of the wrong kind or too poor to measure. docs/models.md is its model card."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from fundus_resources import WEIGHTS
@@ -23,3 +24,8 @@ class NetworkInspector(Inspector):
         from fundus_plugins.inspector.judgement import judge, look
 
         return judge(look(shipped(), scan), scan)
+
+    def inspect_all(self, scans: Iterable[Scan], count: int) -> Iterable[Inspection]:
+        from fundus_viewer.learning.parallel import one_to_a_core
+
+        return one_to_a_core(self.inspect, scans, count)
