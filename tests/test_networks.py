@@ -115,7 +115,7 @@ def test_the_shipped_models_training_is_seeded_and_moves_the_weights(retina, mon
         quick_training.train_shipped(disc_model, examples, examples, photographs, 2, Training()) for _ in range(2)
     )
     assert first.hash == again.hash != disc_model.hash
-    atrophy = atrophy_training.train_shipped(photographs, 4, Training(), print)
+    atrophy = atrophy_training.train_shipped(shipped(), photographs, 4, Training(), print)
     assert atrophy.weights.keys() == shipped().weights.keys()
     inspector = inspector_training.train_shipped(photographs, 1, Training(), print)
     assert inspector.weights.keys() == Model.load(WEIGHTS / "inspector.safetensors").weights.keys()

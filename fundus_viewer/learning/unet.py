@@ -78,8 +78,11 @@ def _layer(inputs: int, width: int, separable: bool, dropout: float) -> list[nn.
 
 
 def _dilated(width: int, dilation: int) -> nn.Module:
+    """It starts faint, so that it can be added to a trained network."""
     convolution = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
-    return nn.Sequential(*_activated(convolution, width, 0))
+    layer = nn.Sequential(*_activated(convolution, width, 0))
+    nn.init.constant_(layer[1].get_parameter("weight"), 0.2)
+    return layer
 
 
 def _block(inputs: int, width: int, separable: bool, dropout: float) -> nn.Module:

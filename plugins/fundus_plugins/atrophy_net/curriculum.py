@@ -13,12 +13,12 @@ from fundus_plugins.atrophy_net.planes import IMAGE_PLANES, INPUTS
 from fundus_viewer.learning.batches import Pool, Stream, flip
 from fundus_viewer.methods import Array
 
-EYES_KEPT = 1500
-CORRECTIONS_KEPT = 600
-USES = 7
+EYES_KEPT = 800
+CORRECTIONS_KEPT = 400
+USES = 4
 """How often an eye is shown, on average."""
 
-NEW_SHARE = 0.25
+NEW_SHARE = 0.5
 """Of the corrections in a batch. The others have been shown before."""
 
 

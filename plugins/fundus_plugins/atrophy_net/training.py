@@ -15,12 +15,12 @@ from fundus_plugins.atrophy_net.samples import simulated_retakes
 from fundus_viewer.learning.batches import outline_losses
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
-from fundus_viewer.learning.unet import UNet, weights_of
+from fundus_viewer.learning.unet import UNet, load_weights, weights_of
 from fundus_viewer.learning.workers import made_by_processes
 from fundus_viewer.methods import Array, Card, Model, Training
 from fundus_viewer.simulation import Photograph
 
-BATCH = 32
+BATCH = 12
 TURNS = ((SIDE, 1), (SIDE, 1), (FINE_SIDE, 2))
 """Batches take turns at both sizes that the network looks at: the side, and what the batch is divided by."""
 
@@ -29,15 +29,15 @@ BORDER_WEIGHT = 3.0
 OUTLIER_LOSS = 1.5
 """Beyond this a sample counts for ever less: some simulated lesions cannot be seen at all."""
 
-RATE = 3e-3
+RATE = 2e-3
 
 
 def train_shipped(
-    photographs: Sequence[Photograph], steps: int, training: Training, keep: Callable[[Model], None]
+    start: Model, photographs: Sequence[Photograph], steps: int, training: Training, keep: Callable[[Model], None]
 ) -> Model:
-    """From nothing. `keep` gets a checkpoint now and then."""
+    """On from `start`, a model of release 0.1.0. `keep` gets a checkpoint now and then."""
     device = begin(training)
-    network = UNet(**UNET).to(device)
+    network = _grown_from(start).to(device)
     rng = np.random.default_rng(training.seed)
 
     def curriculum_at(side: int) -> Curriculum:
@@ -62,6 +62,15 @@ def train_shipped(
     update = Update(loss, muon_with_adam(network, RATE))
     fit(network, [update], draw, BATCH, steps, training, checkpoint=lambda: keep(model()), replayable=True)
     return model()
+
+
+def _grown_from(start: Model) -> UNet:
+    """The input planes that `start` lacks begin with no weight, and the layers that it lacks begin at random."""
+    network = UNet(**UNET)
+    stem = start.weights["first.0.weight"]
+    widened = np.pad(stem, ((0, 0), (0, INPUTS - stem.shape[1]), (0, 0), (0, 0)))
+    load_weights(network, Model(start.card, weights_of(network) | start.weights | {"first.0.weight": widened}))
+    return network
 
 
 def _eye(photographs: Sequence[Photograph], side: int, rng: np.random.Generator) -> tuple[Array]:

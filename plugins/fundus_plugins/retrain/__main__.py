@@ -28,11 +28,12 @@ def _saver(out: Path, data: str) -> Callable[[Model], None]:
 
 @app.command()
 def atrophy(data: Path, out: Path, steps: int = 6500, seed: int = 0) -> None:
-    """Train atrophy-net from nothing. OUT holds a checkpoint meanwhile."""
+    """Train atrophy-net on from the weights of release 0.1.0. OUT holds a checkpoint meanwhile."""
     photographs = sources.backgrounds(data)
     learned_from = f"Simulated eyes, some on {len(photographs)} IDRiD and HRF photographs (CC BY 4.0)"
-    save = _saver(out, f"{learned_from}; {steps} steps, seed {seed}")
-    save(atrophy_training.train_shipped(photographs, steps, _training(seed), save))
+    save = _saver(out, f"{learned_from}; {steps} steps on from release 0.1.0, seed {seed}")
+    start = sources.first_release("atrophy-net")
+    save(atrophy_training.train_shipped(start, photographs, steps, _training(seed), save))
 
 
 @app.command()
