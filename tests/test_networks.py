@@ -104,9 +104,7 @@ def test_a_photograph_is_laid_on_a_canvas_as_a_right_eye(retina):
     assert (x, y) == pytest.approx((4.6, -0.5), abs=0.7)
 
 
-def test_the_shipped_models_training_is_seeded_and_moves_the_weights(retina, monkeypatch):
-    monkeypatch.setattr(atrophy_training, "BATCH", 8)
-    monkeypatch.setattr(inspector_training, "BATCH", 8)
+def test_the_shipped_models_training_is_seeded_and_moves_the_weights(retina):
     scan, disc, fovea = retina
     photographs = [Photograph(scan.pixels, scan.field.mask, disc, fovea)]
     examples = [Example(scan, disc)]
@@ -115,8 +113,7 @@ def test_the_shipped_models_training_is_seeded_and_moves_the_weights(retina, mon
         quick_training.train_shipped(disc_model, examples, examples, photographs, 2, Training()) for _ in range(2)
     )
     assert first.hash == again.hash != disc_model.hash
-    atrophy = atrophy_training.train_shipped(shipped(), photographs, 4, Training(), print)
-    assert atrophy.weights.keys() == shipped().weights.keys()
+    assert atrophy_training.train_shipped(shipped(), photographs, 2, Training(), print).hash != shipped().hash
     inspector = inspector_training.train_shipped(photographs, 1, Training(), print)
     assert inspector.weights.keys() == Model.load(WEIGHTS / "inspector.safetensors").weights.keys()
 

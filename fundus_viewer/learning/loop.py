@@ -4,15 +4,12 @@ import importlib
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from fundus_viewer.errors import UserError
 from fundus_viewer.learning.devices import OutOfMemory, choose_device, has_bfloat16, is_out_of_memory
-from fundus_viewer.learning.replay import ReplayedStep
 from fundus_viewer.learning.training import Training
 
 CHECKPOINT_STEPS = 500
@@ -60,37 +57,25 @@ def fit(
     anneal: bool = True,
     until: Callable[[], bool] = lambda: False,
     checkpoint: Callable[[], None] | None = None,
-    replayable: bool = False,
 ) -> None:
     """Make each update in turn on every batch that `draw(size)` gives.
 
     With `anneal` the learning rates warm up briefly and fall to zero. A CUDA device that has bfloat16
     trains in mixed precision, and so does such a processor if `training` asks for it. When a device runs out of
     memory the batch is halved. `checkpoint` is called every `CHECKPOINT_STEPS`.
-
-    The updates are `replayable` if their losses do the same work on the device for every batch, and never read a
-    value back from it. A CUDA device then records a step and replays it, so the losses are no longer called.
     """
     device = next(network.parameters()).device
     mixed = has_bfloat16(device) and (device.type == "cuda" or training.mixed_on_processor)
-    groups = [group for update in updates for optimiser in update.optimisers for group in optimiser.param_groups]
-    rates = [group["lr"] for group in groups]
-    take_step: Callable[[Tensor], Tensor] = partial(_step, network, updates, mixed)
-    if replayable and device.type == "cuda":
-        take_step = ReplayedStep(take_step)
-        for group in groups:
-            group["capturable"] = True
-            if anneal:  # a recording would keep a plain number as it was
-                group["lr"] = torch.tensor(group["lr"], device=device)
+    optimisers = [optimiser for update in updates for optimiser in update.optimisers]
+    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     step = 0
     while step < steps and not until():
         training.progress(step / steps, "Training")
         if anneal:
-            share = min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
-            for group, rate in zip(groups, rates, strict=True):
-                _set_rate(group, share * rate)
+            for group, rate in groups:
+                group["lr"] = rate * min((step + 1) / (WARM_UP * steps), 1, (1 - step / steps) / DECAY)
         try:
-            loss = take_step(draw(batch))
+            loss = _step(network, updates, draw(batch), mixed)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -108,14 +93,7 @@ def fit(
     network.eval()
 
 
-def _set_rate(group: dict[str, Any], rate: float) -> None:
-    if isinstance(group["lr"], Tensor):
-        group["lr"].fill_(rate)
-    else:
-        group["lr"] = rate
-
-
-def _step(network: nn.Module, updates: Sequence[Update], mixed: bool, data: Tensor) -> Tensor:
+def _step(network: nn.Module, updates: Sequence[Update], data: Tensor, mixed: bool) -> Tensor:
     total = data.new_zeros(())
     for update in updates:
         network.zero_grad()

@@ -20,14 +20,11 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for kernel in group["params"]:
-                if not self.state[kernel]:
-                    self.state[kernel]["momentum"] = torch.zeros_like(kernel)
-                momentum = self.state[kernel]["momentum"]
+                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
                 momentum.lerp_(kernel.grad, 0.1)
                 update = _orthogonal(kernel.grad.lerp(momentum, 0.9).flatten(1))
-                decay = group["weight_decay"] * kernel
-                change = decay.add_(update.reshape(kernel.shape), alpha=0.2 * max(update.shape) ** 0.5)
-                kernel.sub_(group["lr"] * change)
+                kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                kernel.sub_(update.reshape(kernel.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

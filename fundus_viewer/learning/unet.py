@@ -17,8 +17,7 @@ class UNet(nn.Module):
 
     Rows and columns must be multiples of `multiple`. With `stride` 2 the first layer halves the image
     and the last restores it, which quarters the cost. With `separable`, all blocks but the first and
-    the last use depthwise-separable convolutions. `context` gives the dilations of residual layers at the deepest
-    level, which let it see further at little cost.
+    the last use depthwise-separable convolutions.
     """
 
     def __init__(
@@ -29,7 +28,6 @@ class UNet(nn.Module):
         stride: int = 1,
         separable: bool = False,
         dropout: float = 0.0,
-        context: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.multiple = stride * 2 ** (len(widths) - 1)
@@ -37,7 +35,6 @@ class UNet(nn.Module):
         stem = nn.Conv2d(inputs, top, 2 + stride, stride, 1, bias=False)
         self.first = nn.Sequential(*_activated(stem, top, dropout), *_layer(top, top, False, dropout))
         self.down = nn.ModuleList(_block(a, b, separable, dropout) for a, b in pairwise(widths))
-        self.context = nn.ModuleList(_dilated(widths[-1], dilation) for dilation in context)
         self.enlarge = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(
             _block(2 * width, width, separable and level > 0, dropout) for level, width in enumerate(widths[:-1])
@@ -51,8 +48,6 @@ class UNet(nn.Module):
         for block in self.down:
             levels.append(block(nn.functional.max_pool2d(levels[-1], 2)))
         features = levels.pop()
-        for layer in self.context:
-            features = features + layer(features)
         for enlarge, block in zip(reversed(self.enlarge), reversed(self.up), strict=True):
             features = block(torch.cat([levels.pop(), enlarge(features)], dim=1))
         logits: Tensor = self.last(features)
@@ -75,14 +70,6 @@ def _layer(inputs: int, width: int, separable: bool, dropout: float) -> list[nn.
         return _activated(nn.Conv2d(inputs, width, 3, padding=1, bias=False), width, dropout)
     depthwise = nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs, bias=False)
     return [depthwise, *_activated(nn.Conv2d(inputs, width, 1, bias=False), width, dropout)]
-
-
-def _dilated(width: int, dilation: int) -> nn.Module:
-    """It starts faint, so that it can be added to a trained network."""
-    convolution = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
-    layer = nn.Sequential(*_activated(convolution, width, 0))
-    nn.init.constant_(layer[1].get_parameter("weight"), 0.2)
-    return layer
 
 
 def _block(inputs: int, width: int, separable: bool, dropout: float) -> nn.Module:

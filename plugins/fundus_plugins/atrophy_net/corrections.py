@@ -11,7 +11,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from fundus_plugins.atrophy_net.planes import distance_from, prompt_planes
+from fundus_plugins.atrophy_net.planes import SIDE, distance_from, prompt_planes
 from fundus_viewer.methods import Array, Click, Mask
 from fundus_viewer.methods.toolkit import blur, deepest, depth, dilate, region_at
 from fundus_viewer.simulation import Canvas
@@ -66,7 +66,7 @@ class Correction:
 
 def disagreement(rng: np.random.Generator, planes: Array, target: Array, outline: Mask) -> Correction | None:
     """A first click on an image for which the network drew `outline`."""
-    c = Canvas(rng, len(target), FIELD_MM)
+    c = Canvas(rng, SIDE, FIELD_MM)
     start = Correction(planes, target, outline)
     if not (target > 0.5).any():
         return _faint_region(c, start, inside=True)

@@ -21,7 +21,7 @@ PROMPT_PLANES = 4
 INPUTS = IMAGE_PLANES + PROMPT_PLANES
 """Models of release 0.1.0 take only the first nine."""
 
-UNET: dict[str, Any] = {"inputs": INPUTS, "outputs": 1, "widths": [16, 32, 64, 96, 128], "stride": 2, "context": [2, 3]}
+UNET: dict[str, Any] = {"inputs": INPUTS, "outputs": 1, "widths": [16, 32, 64, 96, 128], "stride": 2}
 
 
 def scan_planes(scan: Scan, shape: tuple[int, int]) -> Array:

@@ -11,24 +11,18 @@ from fundus_viewer.simulation import NO_LESION, ClinicEye, Photograph, clinic_ca
 
 SHARES = {Modality.NIR: 0.41, Modality.FAF: 0.32, Modality.CFP: 0.27}
 HEALTHY_SHARE = {Modality.NIR: 0.2, Modality.FAF: 0.14, Modality.CFP: 0.3}
-LATE_SHARE = 0.15
-"""Of the lesions, so many are shown years later, when they are very large."""
-
 LARGEST_SHARE = 0.62
 """Of the canvas. A lesion that fills the image has no border to be known by."""
 
 
-def simulated_retakes(
-    rng: np.random.Generator, count: int, photographs: Sequence[Photograph] = (), side: int = SIDE
-) -> Array:
+def simulated_retakes(rng: np.random.Generator, count: int, photographs: Sequence[Photograph] = ()) -> Array:
     """The image planes of `count` images of one eye, one after the other, and then its lesion."""
     modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
-    canvas = clinic_canvas(rng, side, modality)
+    canvas = clinic_canvas(rng, SIDE, modality)
     healthy = canvas.chance(HEALTHY_SHARE[modality])
     eye = ClinicEye(canvas, modality, photographs, lookalike_share=1.3 if healthy else 0.25)
-    largest = eye.lesion.advance_for(LARGEST_SHARE * side**2)
-    advance = canvas.between(0.2, 1.2) if canvas.chance(LATE_SHARE) else canvas.between(-0.12, 0.2)
-    appearance = eye.appearance(NO_LESION if healthy else min(advance, largest))
+    largest = eye.lesion.advance_for(LARGEST_SHARE * SIDE**2)
+    appearance = eye.appearance(NO_LESION if healthy else min(canvas.between(-0.12, 0.2), largest))
     images = [image_planes(unit_range(eye.image(appearance)), eye.frame, modality) for _ in range(count)]
     return np.concatenate([*images, [appearance.lesion * eye.frame]], dtype=np.float32)
 

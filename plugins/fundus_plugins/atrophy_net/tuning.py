@@ -54,7 +54,7 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
 
     usual_steps = min(max(STEPS_AN_IMAGE * len(pool.samples), LEAST_STEPS), MOST_STEPS)
     steps = training.steps(len(pool.samples), BATCH // 2, usual_steps)
-    fit(network, [Update(loss, muon_with_adam(network, RATE))], draw, BATCH, steps, training, replayable=True)
+    fit(network, [Update(loss, muon_with_adam(network, RATE))], draw, BATCH, steps, training)
     return Model(Card(method="atrophy-net", settings=start.card.settings), weights_of(network))
 
 

@@ -88,5 +88,5 @@ def _fit(examples: Sequence[Example], start: Model | None, training: Training) -
     patches = PATCHES_AN_IMAGE * len(examples)
     steps = training.steps(patches, BATCH, EPOCHS * -(-patches // BATCH))
     update = Update(loss, [torch.optim.Adam(network.parameters(), 1e-3)])
-    fit(network, [update], draw, BATCH, steps, training, anneal=False, replayable=True)
+    fit(network, [update], draw, BATCH, steps, training, anneal=False)
     return Model(Card(method="disc-unet", settings=SETTINGS), weights_of(network))

@@ -16,7 +16,6 @@ from fundus_viewer.learning.batches import Stream, crop, flip, made_ahead, outli
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import UNet, load_weights, weights_of
-from fundus_viewer.learning.workers import made_by_processes
 from fundus_viewer.methods import Array, Card, Example, Model, Training
 from fundus_viewer.simulation import Photograph
 
@@ -34,7 +33,7 @@ class Schedule(NamedTuple):
 FROM_NOTHING = Schedule(700, 7e-3)
 TUNING = Schedule(300, 1.2e-3)
 EXACT_RATE = 5e-4
-SHIPPED = Schedule(9000, 3e-3, batch=24, uses=4, side=SIDE)
+SHIPPED = Schedule(6500, 3e-3, batch=8, uses=3, side=SIDE)
 
 REPLAY_SHARE = 0.1
 """Of the samples in fine-tuning, so many are simulated, so that other modalities are not forgotten."""
@@ -74,8 +73,8 @@ def train_shipped(
     training: Training,
 ) -> Model:
     """On from `start`: on simulated eyes in every modality, and on colour photographs in disguises."""
-    samples = made_by_processes(partial(_shipped_sample, experts, model_labelled, backgrounds), training.seed)
-    return _fit(lambda: next(samples)[0].numpy(), start, SHIPPED._replace(steps=steps), training)
+    sample = partial(_shipped_sample, experts, model_labelled, backgrounds, np.random.default_rng(training.seed))
+    return _fit(sample, start, SHIPPED._replace(steps=steps), training)
 
 
 def _shipped_sample(
@@ -83,16 +82,16 @@ def _shipped_sample(
     model_labelled: Sequence[Example],
     backgrounds: Sequence[Photograph],
     rng: np.random.Generator,
-) -> tuple[Array]:
+) -> Array:
     """Model-labelled discs lend their variety to the myopic disguise and to wide views; the experts' set the border."""
     chance = rng.random()
     if chance < 0.34:
-        return (simulated_sample(rng, backgrounds).astype(np.float32),)
+        return simulated_sample(rng, backgrounds)
     myopic = chance > 0.6
     by_expert = rng.random() < (0.3 if myopic else 0.85)
     examples = experts if by_expert else model_labelled
     close = 0.5 if myopic else 0.7 if by_expert else 0.0
-    return (photograph_sample(examples[int(rng.integers(len(examples)))], rng, close, disguise=True, myopic=myopic),)
+    return photograph_sample(examples[int(rng.integers(len(examples)))], rng, close, disguise=True, myopic=myopic)
 
 
 def _fit(sample: Callable[[], Array], start: Model | None, schedule: Schedule, training: Training) -> Model:
@@ -114,5 +113,5 @@ def _fit(sample: Callable[[], Array], start: Model | None, schedule: Schedule, t
         return outline_loss(network(batch[:, :INPUTS]), batch[:, -4:-2], batch[:, -2:])
 
     update = Update(loss, muon_with_adam(network, schedule.rate))
-    fit(network, [update], draw, schedule.batch, schedule.steps, training, replayable=True)
+    fit(network, [update], draw, schedule.batch, schedule.steps, training)
     return Model(Card(method="disc-unet", settings=start.card.settings if start else SETTINGS), weights_of(network))

@@ -35,31 +35,25 @@ def flaw_scores(damage: Damage) -> Array:
     return np.asarray(np.log2(1 + np.minimum([blur, fading, grain], 5)), np.float32)
 
 
-def samples_of_one_eye(photographs: Sequence[Photograph], rng: np.random.Generator) -> tuple[Array, Array]:
-    """The samples' planes, and for each a row of the truth: the fovea's x and y, the kind, and the flaws."""
-    samples = list(_samples(rng, photographs))
-    truths = [(*sample.fovea, sample.kind, *sample.flaws) for sample in samples]
-    return np.stack([sample.planes for sample in samples]), np.array(truths, np.float32)
-
-
-def _samples(rng: np.random.Generator, photographs: Sequence[Photograph]) -> Iterator[Sample]:
-    """The eye with and without its lesion, perhaps also spoiled, and perhaps a picture of no retina."""
-    modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
-    c = clinic_canvas(rng, SIDE, modality, off_centre=0.45)
-    eye = ClinicEye(c, modality, photographs, lookalike_share=0.6)
-    fovea = c.to_pixels(np.zeros(2)).astype(np.float32)
-    kind = KINDS.index(modality)
-    appearances = eye.appearance(NO_LESION), eye.appearance(c.between(-0.1, 0.3))
-    for appearance in appearances:
-        pixels = eye.image(appearance, c.between(0, 0.75), worn=False)
-        if modality is Modality.CFP and c.chance(RED_FREE_SHARE):
-            pixels = np.ascontiguousarray(grey(pixels))
-        yield Sample(_planes(pixels, eye.frame), fovea, kind, np.zeros(FLAWS, np.float32))
-        if c.chance(0.27):
-            pixels, damage = spoiled(c, pixels, eye.frame)
-            yield Sample(_planes(pixels, eye.frame), fovea, kind, flaw_scores(damage))
-    if c.chance(0.22):
-        yield _no_retina(Canvas(rng, SIDE, c.span))
+def samples(rng: np.random.Generator, photographs: Sequence[Photograph]) -> Iterator[Sample]:
+    """Without end. Each eye is seen with and without its lesion, and some a third time, spoiled."""
+    while True:
+        modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
+        c = clinic_canvas(rng, SIDE, modality, off_centre=0.45)
+        eye = ClinicEye(c, modality, photographs, lookalike_share=0.6)
+        fovea = c.to_pixels(np.zeros(2)).astype(np.float32)
+        kind = KINDS.index(modality)
+        appearances = eye.appearance(NO_LESION), eye.appearance(c.between(-0.1, 0.3))
+        for appearance in appearances:
+            pixels = eye.image(appearance, c.between(0, 0.75), worn=False)
+            if modality is Modality.CFP and c.chance(RED_FREE_SHARE):
+                pixels = np.ascontiguousarray(grey(pixels))
+            yield Sample(_planes(pixels, eye.frame), fovea, kind, np.zeros(FLAWS, np.float32))
+            if c.chance(0.27):
+                pixels, damage = spoiled(c, pixels, eye.frame)
+                yield Sample(_planes(pixels, eye.frame), fovea, kind, flaw_scores(damage))
+        if c.chance(0.22):
+            yield _no_retina(Canvas(rng, SIDE, c.span))
 
 
 def _no_retina(c: Canvas) -> Sample:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,19 +9,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fundus_plugins.inspector.network import CELL, FLAWS, KINDS, SIDE, Answers, Network, cell_centres
-from fundus_plugins.inspector.samples import samples_of_one_eye
+from fundus_plugins.inspector.network import CELL, KINDS, SIDE, Answers, Network, cell_centres
+from fundus_plugins.inspector.samples import Sample, samples
 from fundus_viewer.learning.batches import uniform
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import weights_of
-from fundus_viewer.learning.workers import made_by_processes
-from fundus_viewer.methods import Array, Card, Model, Training
+from fundus_viewer.methods import Card, Model, Training
 from fundus_viewer.simulation import Photograph
 
-BATCH = 64
-EYES_A_BATCH = 2
-POOL = 8000
+BATCH = 16
+FRESH_A_BATCH = 3
+POOL = 4000
 RATE = 4e-3
 CROPS = (160, 192, 192, 224, 256)
 """The sides of the windows that batches are cut to. They also put the fovea off centre."""
@@ -35,59 +33,58 @@ def train_shipped(
     device = begin(training)
     rng = np.random.default_rng(training.seed)
     network = Network().to(device)
-    batches = _Batches(made_by_processes(partial(samples_of_one_eye, photographs), training.seed), rng, device)
+    batches = _Batches(samples(rng, photographs), rng, device)
 
     def loss(images: Tensor) -> Tensor:
-        return _loss(network(images), images.shape[-1], batches.truths[: len(images)])
+        return _loss(network(images), images.shape[-1], batches.foveas, batches.kinds, batches.flaws)
 
     def model() -> Model:
         return Model(Card(method="inspector"), weights_of(network))
 
     update = Update(loss, muon_with_adam(network, RATE))
-    fit(network, [update], batches.draw, BATCH, steps, training, checkpoint=lambda: keep(model()), replayable=True)
+    fit(network, [update], batches.draw, BATCH, steps, training, checkpoint=lambda: keep(model()))
     return model()
 
 
 class _Batches:
-    """Mirrored windows on a pool of recent samples."""
+    """Mirrored windows on a pool of recent samples. The attributes hold the truth about the last batch."""
 
-    def __init__(self, eyes: Iterator[list[Tensor]], rng: np.random.Generator, device: torch.device) -> None:
-        self._eyes = eyes
+    def __init__(self, source: Iterator[Sample], rng: np.random.Generator, device: torch.device) -> None:
+        self._source = source
         self._rng = rng
         self._device = device
-        self._pool: deque[tuple[Tensor, Array]] = deque(maxlen=POOL)
-        self._refresh(BATCH // 2)
-        self.truths = torch.zeros(BATCH, 3 + FLAWS, device=device)
-        """About the last batch. It stays in one place, where a replayed step finds it."""
+        self._pool: deque[tuple[Tensor, Sample]] = deque(maxlen=POOL)
+        self._refresh(8 * BATCH)
+        self.foveas = self.kinds = self.flaws = torch.zeros(0)
 
     def _refresh(self, count: int) -> None:
-        for planes, truths in islice(self._eyes, count):
-            self._pool.extend(zip(planes.half().to(self._device), truths.numpy().copy(), strict=True))
+        for sample in islice(self._source, count):
+            self._pool.append((torch.from_numpy(sample.planes).half(), sample._replace(planes=np.zeros(0))))
 
     def draw(self, count: int) -> Tensor:
-        self._refresh(EYES_A_BATCH)
+        self._refresh(FRESH_A_BATCH)
         side = int(self._rng.choice(CROPS))
         chosen = [self._pool[n] for n in self._rng.integers(len(self._pool), size=count)]
-        windows, truths = zip(*(self._window(planes, truth, side) for planes, truth in chosen), strict=True)
-        self.truths[:count] = torch.from_numpy(np.stack(truths))
-        images = torch.stack(windows).float()
+        windows, foveas = zip(*(self._window(planes, sample, side) for planes, sample in chosen), strict=True)
+        self.foveas = torch.stack(foveas).to(self._device)
+        self.kinds = torch.tensor([sample.kind for _, sample in chosen], device=self._device)
+        self.flaws = torch.from_numpy(np.stack([sample.flaws for _, sample in chosen])).to(self._device)
+        images = torch.stack(windows).to(self._device).float()
         images[:, :3] *= uniform(images, 0.85, 1.2)
         return images
 
-    def _window(self, planes: Tensor, truth: Array, side: int) -> tuple[Tensor, Array]:
-        left, top = self._rng.integers(SIDE - side + 1, size=2).tolist()
-        truth = truth.copy()
-        truth[:2] -= left, top
-        mirrored = [coordinate for coordinate in (0, 1) if self._rng.random() < 0.5]
-        truth[mirrored] = side - 1 - truth[mirrored]
+    def _window(self, planes: Tensor, sample: Sample, side: int) -> tuple[Tensor, Tensor]:
+        left, top = self._rng.integers(SIDE - side + 1, size=2)
         window = planes[:, top : top + side, left : left + side]
-        return window.flip([2 - coordinate for coordinate in mirrored]), truth
+        fovea = torch.tensor(sample.fovea - (left, top), dtype=torch.float32)
+        for coordinate, axis in ((0, 2), (1, 1)):
+            if self._rng.random() < 0.5:
+                window = window.flip(axis)
+                fovea[coordinate] = side - 1 - fovea[coordinate]
+        return window, fovea
 
 
-def _loss(answers: Answers, side: int, truths: Tensor) -> Tensor:
-    foveas = truths[:, :2]
-    kinds = truths[:, 2].long()
-    flaws = truths[:, 3:]
+def _loss(answers: Answers, side: int, foveas: Tensor, kinds: Tensor, flaws: Tensor) -> Tensor:
     is_retina = (kinds != KINDS.index(None)).float()
     centres = cell_centres(side, side, foveas.device)
     nearest_in_view = foveas.clamp(0, side - 1)

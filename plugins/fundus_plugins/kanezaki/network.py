@@ -91,17 +91,7 @@ def _segment(image: Array, recipe: Recipe, training: Training) -> Array:
         return classes() <= recipe.fewest_classes
 
     update = Update(loss, [torch.optim.SGD(network.parameters(), 0.1, momentum=0.9)])
-    fit(
-        network,
-        [update],
-        lambda _: batch,
-        1,
-        recipe.iterations,
-        training,
-        anneal=False,
-        until=few_enough,
-        replayable=True,
-    )
+    fit(network, [update], lambda _: batch, 1, recipe.iterations, training, anneal=False, until=few_enough)
     with torch.no_grad():
         kept = scores_of(network.train(), batch)[:, sizes.topk(max(classes(), 2)).indices]
     return kept.softmax(1).T.reshape(-1, *image.shape).cpu().numpy()

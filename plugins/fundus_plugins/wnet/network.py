@@ -104,7 +104,7 @@ def learn_classes(
         return flip(_crops(pool.draw(count))) if quick else pool.draw_distinct(count)
 
     updates = quick_updates(network) if quick else paper_updates(network)
-    fit(network, updates, draw, BATCH, steps, training, anneal=quick, replayable=True)
+    fit(network, updates, draw, BATCH, steps, training, anneal=quick)
     _number_from_darkest(network.encoder, pool.samples[:: -(-len(scans) // 16)])
     return Model(Card(method="wnet", settings=settings), weights_of(network))
 
@@ -132,7 +132,7 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
         return flip(warp(pool.draw(size), 128, (0.45, 0.55), 0.2, 0.45))
 
     update = Update(loss, [torch.optim.Adam(network.encoder.parameters(), 3e-3)])
-    fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, TUNING_STEPS), training, replayable=True)
+    fit(network, [update], draw, BATCH, training.steps(len(samples), BATCH, TUNING_STEPS), training)
     return Model(Card(method="wnet", settings=start.card.settings, mappings=start.card.mappings), weights_of(network))
 
 
