@@ -23,17 +23,17 @@ from fundus_viewer.simulation import Photograph
 class Schedule(NamedTuple):
     steps: int
     rate: float
-    batch: int = 4
-    uses: float = 1.5
+    batch: int = 8
+    uses: float = 2
     """How often a sample is shown, on average."""
     side: int = 128
     """Of the crops, which hold the whole disc of a close-up at two thirds of the cost."""
 
 
-FROM_NOTHING = Schedule(700, 7e-3)
-TUNING = Schedule(300, 1.2e-3)
+FROM_NOTHING = Schedule(400, 1e-2)
+TUNING = Schedule(200, 1.5e-3)
 EXACT_RATE = 5e-4
-SHIPPED = Schedule(6500, 3e-3, batch=8, uses=3, side=SIDE)
+SHIPPED = Schedule(6500, 3e-3, uses=3, side=SIDE)
 
 REPLAY_SHARE = 0.1
 """Of the samples in fine-tuning, so many are simulated, so that other modalities are not forgotten."""
