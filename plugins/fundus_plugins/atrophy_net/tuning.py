@@ -19,13 +19,13 @@ from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_
 from fundus_viewer.methods import Array, Card, Example, Model, Training
 
 BATCH = 4
-RATE = 8e-4
+RATE = 6e-4
 LEAST_STEPS = 60
 MOST_STEPS = 600
 STEPS_AN_IMAGE = 3
 """Each image is then seen six times."""
 
-REPLAY_WEIGHT = 2
+REPLAY_WEIGHT = 6
 """The weight of a simulated pixel, against a reader's."""
 
 
@@ -39,7 +39,7 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
     load_weights(network, start)
     network.to(device).eval()  # a few images must not shift the normalisation that all modalities share
     pool = Pool([reader_sample(example) for example in examples if example.outline is not None], device)
-    replay = Stream(made_ahead(partial(_replayed, parent, inputs), training.seed, together=2), device, uses=4)
+    replay = Stream(made_ahead(partial(_replayed, parent, inputs), training.seed, together=2), device, uses=2)
 
     def draw(count: int) -> Tensor:
         real = warp(pool.draw(count - count // 2), SIDE, (0.65, 1.05), 0.15, 0.1)

@@ -35,6 +35,9 @@ TUNING = Schedule(200, 1.5e-3)
 EXACT_RATE = 5e-4
 SHIPPED = Schedule(6500, 3e-3, uses=3, side=SIDE)
 
+CLOSE_SHARE = 0.8
+"""Of the windows on a reader's image, so many are close-ups: outlining takes longer to learn than finding."""
+
 REPLAY_SHARE = 0.1
 """Of the samples in fine-tuning, so many are simulated, so that other modalities are not forgotten."""
 
@@ -52,7 +55,7 @@ def train(examples: Sequence[Example], start: Model | None, training: Training) 
         def sample(rng: np.random.Generator) -> Array:
             if start and rng.random() < REPLAY_SHARE:
                 return simulated_sample(rng)
-            return photograph_sample(chosen[int(rng.integers(len(chosen)))], rng, close=0.65)
+            return photograph_sample(chosen[int(rng.integers(len(chosen)))], rng, CLOSE_SHARE)
 
         return made_ahead(sample, training.seed, together=4)
 
