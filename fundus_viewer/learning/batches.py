@@ -26,10 +26,8 @@ class Pool:
     def _stored(self, sample: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(sample)).half().to(self._device)
 
-    def add(self, sample: Array, capacity: int) -> None:
-        """In place of the oldest, once there are `capacity`."""
+    def add(self, sample: Array) -> None:
         self.samples.append(self._stored(sample))
-        del self.samples[:-capacity]
 
     def draw(self, count: int) -> Tensor:
         return torch.stack([self.samples[n] for n in torch.randint(len(self.samples), (count,)).tolist()]).float()
@@ -53,7 +51,8 @@ class Stream(Pool):
         self._owed += count / self._uses
         while self._owed >= 1:
             self._owed -= 1
-            self.add(self._make(), self._capacity)
+            self.add(self._make())
+            del self.samples[: -self._capacity]
         return super().draw(count)
 
 

@@ -15,9 +15,14 @@ LARGEST_SHARE = 0.62
 """Of the canvas. A lesion that fills the image has no border to be known by."""
 
 
-def simulated_retakes(rng: np.random.Generator, count: int, photographs: Sequence[Photograph] = ()) -> Array:
+def random_modality(rng: np.random.Generator) -> Modality:
+    return list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
+
+
+def simulated_retakes(
+    rng: np.random.Generator, modality: Modality, count: int, photographs: Sequence[Photograph] = ()
+) -> Array:
     """The image planes of `count` images of one eye, one after the other, and then its lesion."""
-    modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
     canvas = clinic_canvas(rng, SIDE, modality)
     healthy = canvas.chance(HEALTHY_SHARE[modality])
     eye = ClinicEye(canvas, modality, photographs, lookalike_share=1.3 if healthy else 0.25)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from fundus_plugins.atrophy_net.corrections import Correction, disagreement
 from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, IMAGE_PLANES, INPUTS, SIDE, UNET
-from fundus_plugins.atrophy_net.samples import simulated_retakes
+from fundus_plugins.atrophy_net.samples import random_modality, simulated_retakes
 from fundus_viewer.learning.batches import Stream, flip, outline_losses, uniform
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
@@ -59,7 +59,9 @@ class _Curriculum:
         self._network = network
         self._rng = rng
         self._device = device
-        self._eyes = Stream(lambda: simulated_retakes(rng, 2, photographs), device, uses=3.5, capacity=900)
+        self._eyes = Stream(
+            lambda: simulated_retakes(rng, random_modality(rng), 2, photographs), device, uses=3.5, capacity=900
+        )
         self._outlined: deque[Correction] = deque(maxlen=4 * BATCH)
         self._unfinished: deque[Correction] = deque(maxlen=BATCH)
         self._in_batch: list[Correction] = []

@@ -1,6 +1,6 @@
 """Fine-tune the atrophy network on a reader's outlines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,22 +11,23 @@ from torch import Tensor
 
 from fundus_plugins.atrophy_net.corrections import disagreement
 from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, INPUTS, PROMPT_PLANES, SIDE
-from fundus_plugins.atrophy_net.samples import reader_sample, simulated_retakes
+from fundus_plugins.atrophy_net.samples import random_modality, reader_sample, simulated_retakes
 from fundus_viewer.learning.batches import Pool, Stream, flip, made_ahead, outline_loss, uniform, warp
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
-from fundus_viewer.methods import Array, Card, Example, Model, Training
+from fundus_viewer.methods import Array, Card, Example, Modality, Model, Training
 
 BATCH = 4
-RATE = 6e-4
+RATE = 8e-4
 LEAST_STEPS = 60
 MOST_STEPS = 600
 STEPS_AN_IMAGE = 3
 """Each image is then seen six times."""
 
-REPLAY_WEIGHT = 6
-"""The weight of a simulated pixel, against a reader's."""
+TAUGHT_WEIGHT = 1.5
+UNTAUGHT_WEIGHT = 8.0
+"""Of a simulated pixel, against a reader's. A modality that has labels is to change, and the others are to stay."""
 
 
 def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> Model:
@@ -38,16 +39,22 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
     network = UNet(**start.card.settings["unet"])
     load_weights(network, start)
     network.to(device).eval()  # a few images must not shift the normalisation that all modalities share
-    pool = Pool([reader_sample(example) for example in examples if example.outline is not None], device)
-    replay = Stream(made_ahead(partial(_replayed, parent, inputs), training.seed, together=2), device, uses=2)
+    pool = Pool([], device)
+    weights = dict.fromkeys(Modality, UNTAUGHT_WEIGHT)
+    for example in examples:
+        if example.outline is not None:
+            pool.add(reader_sample(example))
+            weights[example.scan.modality] = TAUGHT_WEIGHT
+    replayed = made_ahead(partial(_replayed, parent, inputs, weights), training.seed, together=2)
+    replay = Stream(replayed, device, uses=2)
 
     def draw(count: int) -> Tensor:
         real = warp(pool.draw(count - count // 2), SIDE, (0.65, 1.05), 0.15, 0.1)
         real[:, 2:CONTRAST_PLANES] *= uniform(real, 0.6, 1.4)
         real[::2, :CONTRAST_PLANES] *= uniform(real[::2], 0.3, 1)  # other patients' lesions may be much fainter
-        batch = flip(torch.cat([real, replay.draw(count // 2)]) if count > 1 else real)
-        batch[:, :CONTRAST_PLANES] *= uniform(batch, 0.75, 1.3)
-        return batch
+        real[:, :CONTRAST_PLANES] *= uniform(real, 0.75, 1.3)
+        # A simulated eye is left as the parent saw it, so that it pulls only against change.
+        return torch.cat([flip(real), replay.draw(count // 2)]) if count > 1 else flip(real)
 
     def loss(batch: Tensor) -> Tensor:
         return outline_loss(network(batch[:, :inputs]), batch[:, -2:-1], batch[:, -1:])
@@ -58,14 +65,15 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
     return Model(Card(method="atrophy-net", settings=start.card.settings), weights_of(network))
 
 
-def _replayed(parent: UNet, inputs: int, rng: np.random.Generator) -> Array:
+def _replayed(parent: UNet, inputs: int, weights: Mapping[Modality, float], rng: np.random.Generator) -> Array:
     """A simulated eye, now and then with a click, and the parent's own answer as its target."""
-    eye = simulated_retakes(rng, 1)
+    modality = random_modality(rng)
+    eye = simulated_retakes(rng, modality, 1)
     planes = eye[:-1]
     sample = np.concatenate([planes, np.zeros((PROMPT_PLANES + 2, SIDE, SIDE), np.float32)])
     with_click = inputs == INPUTS and rng.random() < 0.3
     if with_click and (correction := disagreement(rng, planes, eye[-1], eye[-1] > 0.5)):
         sample = correction.sample()
     sample[-2] = expit(parent.predict(sample[None, :inputs])[0, 0])
-    sample[-1] = REPLAY_WEIGHT * planes[-1]
+    sample[-1] = weights[modality] * planes[-1]
     return sample
