@@ -275,6 +275,14 @@ def test_the_preview_asks_what_is_unknown_and_confirms_what_was_guessed(new_read
     assert "pixels" in reader.space.results.area.value.text()
 
 
+def test_a_broken_method_is_named_also_to_a_reader_who_lingers_on_the_list(strangers, new_reader, analysed):
+    reader = new_reader()
+    reader.window.open_path(analysed.folder)
+    reader.wait(lambda: reader.window.screens.built_space)
+    reader.choose_line(0)
+    assert "absent could not be loaded" in reader.told
+
+
 def test_a_strangers_method_is_offered_compared_and_adopted(strangers, reader):
     assert "absent could not be loaded" in reader.told
     reader.press("Methods")

@@ -91,8 +91,8 @@ class Workspace(QWidget):
         session.opened.connect(self._opened)
         session.asked.connect(self._ask)
         self.train.news.connect(lambda has_news: self.bar.show_work(self.work, has_news))
-        if broken := installed().broken:
-            self.tell(" ".join(broken.values()))
+        self._broken_methods = " ".join(installed().broken.values())
+        """To be told with the first eye. This screen may be built long before that."""
 
     def _commands(self) -> Commands:
         session = self.session
@@ -183,6 +183,9 @@ class Workspace(QWidget):
         self._enable_menus()
         self.window().setFocus()
         self._follow()
+        if self._broken_methods:
+            self.tell(self._broken_methods)
+            self._broken_methods = ""
 
     def hideEvent(self, _: QHideEvent) -> None:
         self._enable_menus()
