@@ -11,6 +11,7 @@ from fundus_viewer.simulation import variants
 from fundus_viewer.simulation.anatomy import DISC_MM, Anatomy, random_anatomy
 from fundus_viewer.simulation.artefacts import overlaid, shadows
 from fundus_viewer.simulation.camera import photograph, random_frame
+from fundus_viewer.simulation.chance import pick
 from fundus_viewer.simulation.eye import DISC_TRANSLUCENCY, Appearance, SimulatedEye
 from fundus_viewer.simulation.lesion import Lesion, Lobule, random_lesion, random_lobules
 from fundus_viewer.simulation.lookalikes import lookalikes
@@ -78,7 +79,7 @@ class ClinicEye(SimulatedEye):
         return replace(drawn, disc=disc, cup=cup, crescent=crescent, vessels=self.background.vessels)
 
     def _draw_lesion(self) -> Lesion:
-        layout = self._layout or list(LAYOUTS)[self.canvas.rng.choice(len(LAYOUTS), p=list(LAYOUTS.values()))]
+        layout = self._layout or pick(self.canvas.rng, LAYOUTS)
         walls = 0.9 if layout is variants.crowded else 0.55
         return random_lesion(self.canvas, layout, walls, lasting=self.canvas.between(1, 2.2))
 

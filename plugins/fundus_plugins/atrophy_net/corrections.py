@@ -15,6 +15,7 @@ from fundus_plugins.atrophy_net.planes import SIDE, distance_from, prompt_planes
 from fundus_viewer.methods import Array, Click, Mask
 from fundus_viewer.methods.toolkit import blur, deepest, depth, dilate, region_at
 from fundus_viewer.simulation import Canvas
+from fundus_viewer.simulation.chance import pick
 
 LEAST_ERROR_PX = 1.9
 """How deep an error must be for a reader to click on it."""
@@ -79,7 +80,7 @@ def disagreement(rng: np.random.Generator, planes: Array, target: Array, outline
         _filled_gaps: 0.13,
         _lost_part: 0.09,
     }
-    return list(shares)[rng.choice(len(shares), p=list(shares.values()))](c, start)
+    return pick(rng, shares)(c, start)
 
 
 def _any_point(c: Canvas, mask: Mask) -> tuple[float, float]:

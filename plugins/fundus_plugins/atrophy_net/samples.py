@@ -15,10 +15,6 @@ LARGEST_SHARE = 0.62
 """Of the canvas. A lesion that fills the image has no border to be known by."""
 
 
-def random_modality(rng: np.random.Generator) -> Modality:
-    return list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
-
-
 def simulated_retakes(
     rng: np.random.Generator, modality: Modality, count: int, photographs: Sequence[Photograph] = ()
 ) -> Array:

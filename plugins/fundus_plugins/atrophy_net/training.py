@@ -10,13 +10,14 @@ from torch.nn import functional
 
 from fundus_plugins.atrophy_net.corrections import Correction, disagreement
 from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, IMAGE_PLANES, INPUTS, SIDE, UNET
-from fundus_plugins.atrophy_net.samples import random_modality, simulated_retakes
+from fundus_plugins.atrophy_net.samples import SHARES, simulated_retakes
 from fundus_viewer.learning.batches import Stream, flip, outline_losses, uniform
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import UNet, load_weights, weights_of
 from fundus_viewer.methods import Array, Card, Model, Training
 from fundus_viewer.simulation import Photograph
+from fundus_viewer.simulation.chance import pick
 
 BATCH = 8
 PAIRS = 3
@@ -60,7 +61,7 @@ class _Curriculum:
         self._rng = rng
         self._device = device
         self._eyes = Stream(
-            lambda: simulated_retakes(rng, random_modality(rng), 2, photographs), device, uses=3.5, capacity=900
+            lambda: simulated_retakes(rng, pick(rng, SHARES), 2, photographs), device, uses=3.5, capacity=900
         )
         self._outlined: deque[Correction] = deque(maxlen=4 * BATCH)
         self._unfinished: deque[Correction] = deque(maxlen=BATCH)

@@ -11,12 +11,13 @@ from torch import Tensor
 
 from fundus_plugins.atrophy_net.corrections import disagreement
 from fundus_plugins.atrophy_net.planes import CONTRAST_PLANES, INPUTS, PROMPT_PLANES, SIDE
-from fundus_plugins.atrophy_net.samples import random_modality, reader_sample, simulated_retakes
+from fundus_plugins.atrophy_net.samples import SHARES, reader_sample, simulated_retakes
 from fundus_viewer.learning.batches import Pool, Stream, flip, made_ahead, outline_loss, uniform, warp
 from fundus_viewer.learning.loop import Update, begin, fit
 from fundus_viewer.learning.muon import muon_with_adam
 from fundus_viewer.learning.unet import UNet, load_weights, ready_unet, weights_of
 from fundus_viewer.methods import Array, Card, Example, Modality, Model, Training
+from fundus_viewer.simulation.chance import pick
 
 BATCH = 4
 RATE = 8e-4
@@ -53,8 +54,9 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
         real[:, 2:CONTRAST_PLANES] *= uniform(real, 0.6, 1.4)
         real[::2, :CONTRAST_PLANES] *= uniform(real[::2], 0.3, 1)  # other patients' lesions may be much fainter
         real[:, :CONTRAST_PLANES] *= uniform(real, 0.75, 1.3)
+        real = flip(real)
         # A simulated eye is left as the parent saw it, so that it pulls only against change.
-        return torch.cat([flip(real), replay.draw(count // 2)]) if count > 1 else flip(real)
+        return torch.cat([real, replay.draw(count // 2)]) if count > 1 else real
 
     def loss(batch: Tensor) -> Tensor:
         return outline_loss(network(batch[:, :inputs]), batch[:, -2:-1], batch[:, -1:])
@@ -67,7 +69,7 @@ def fine_tune(examples: Iterable[Example], start: Model, training: Training) -> 
 
 def _replayed(parent: UNet, inputs: int, weights: Mapping[Modality, float], rng: np.random.Generator) -> Array:
     """A simulated eye, now and then with a click, and the parent's own answer as its target."""
-    modality = random_modality(rng)
+    modality = pick(rng, SHARES)
     eye = simulated_retakes(rng, modality, 1)
     planes = eye[:-1]
     sample = np.concatenate([planes, np.zeros((PROMPT_PLANES + 2, SIDE, SIDE), np.float32)])

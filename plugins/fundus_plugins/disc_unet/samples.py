@@ -11,6 +11,7 @@ from fundus_viewer.methods import Array, Example, Field, Mask, Modality, Scan
 from fundus_viewer.methods.toolkit import Window, blur, unit_range
 from fundus_viewer.simulation import NO_LESION, Canvas, ClinicEye, Photograph, clinic_canvas
 from fundus_viewer.simulation.anatomy import DISC_MM
+from fundus_viewer.simulation.chance import pick
 from fundus_viewer.simulation.variants import around_the_disc
 
 LARGEST = 1024
@@ -23,7 +24,7 @@ def simulated_sample(rng: np.random.Generator, photographs: Sequence[Photograph]
 
     In many, atrophy reaches or surrounds the disc.
     """
-    modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
+    modality = pick(rng, SHARES)
     view = rng.choice(("field", "disc", "macula"), p=(0.4, 0.1, 0.5) if modality is Modality.CFP else (0.5, 0.42, 0.08))
     is_close = view == "disc"
     if view == "field":

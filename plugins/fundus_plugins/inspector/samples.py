@@ -10,6 +10,7 @@ from fundus_viewer.methods import Array, Mask, Modality, Pixels
 from fundus_viewer.methods.toolkit import grey, unit_range
 from fundus_viewer.simulation import NO_LESION, Canvas, ClinicEye, Photograph, clinic_canvas
 from fundus_viewer.simulation.camera import random_frame
+from fundus_viewer.simulation.chance import pick
 from fundus_viewer.simulation.other_pictures import other_picture
 from fundus_viewer.simulation.spoiling import Damage, spoiled
 
@@ -38,7 +39,7 @@ def flaw_scores(damage: Damage) -> Array:
 def samples(rng: np.random.Generator, photographs: Sequence[Photograph]) -> Iterator[Sample]:
     """Without end. Each eye is seen with and without its lesion, and some a third time, spoiled."""
     while True:
-        modality = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))]
+        modality = pick(rng, SHARES)
         c = clinic_canvas(rng, SIDE, modality, off_centre=0.45)
         eye = ClinicEye(c, modality, photographs, lookalike_share=0.6)
         fovea = c.to_pixels(np.zeros(2)).astype(np.float32)
