@@ -2,7 +2,11 @@
 
 import datetime
 import errno
+import itertools
+import os
 import shutil
+import stat
+import sys
 import threading
 
 import numpy as np
@@ -316,23 +320,37 @@ def test_renaming_a_large_patient_is_small_and_leaves_no_old_name(study, tmp_pat
     assert not any(name in all_bytes(study.folder) for name in (b"Oldname", b"Newname"))
 
 
+@pytest.mark.parametrize("is_failing_kind", [stat.S_ISREG, stat.S_ISDIR], ids=["file", "folder"])
 @pytest.mark.parametrize("fails_at", [0, 2, 4])
-def test_a_full_disk_leaves_a_study_that_is_whole(fails_at, analyse, cli, tmp_path, monkeypatch):
-    """The fifth file is the model."""
+def test_a_full_disk_leaves_a_study_that_is_whole(fails_at, is_failing_kind, analyse, cli, tmp_path, monkeypatch):
+    """Each file is synced, and then its folder. The fifth file is the model."""
+    if is_failing_kind is stat.S_ISDIR and sys.platform == "win32":
+        pytest.skip("Windows cannot sync a folder")
     folder = plain.write_eye(tmp_path / "in")
     model = tmp_path / "model.safetensors"
     cli("train", "wnet", folder, "--out", model, "--epochs", 1)
-    calls = iter(range(100))
+    calls = itertools.count()
 
-    def sync(_):
-        if next(calls) == fails_at:
+    def sync(descriptor):
+        if is_failing_kind(os.fstat(descriptor).st_mode) and next(calls) == fails_at:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(files.os, "fsync", sync)
+        patch.setattr(os, "fsync", sync)
         assert "No space left" in analyse(folder, "--model", model, status=2)
     assert "whole" in cli("check", analyse.out / "study")
     analyse(folder, "--model", model)
+
+
+@pytest.mark.parametrize("refusal", [errno.EINVAL, errno.EACCES])
+def test_a_share_that_cannot_sync_a_folder_is_written_to(refusal, tmp_path, monkeypatch):
+    def sync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(refusal, os.strerror(refusal))
+
+    monkeypatch.setattr(os, "fsync", sync)
+    files.write_whole(tmp_path / "file", b"content")
+    assert (tmp_path / "file").read_bytes() == b"content"
 
 
 def test_a_folder_that_cannot_be_written_to_is_named(analyse, tmp_path):

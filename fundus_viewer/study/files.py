@@ -1,10 +1,12 @@
 """The study's images and OCT volumes, each in a file that is named by its hash."""
 
+import errno
 import hashlib
 import os
 import sys
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -27,7 +29,7 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    with suppress(OSError):  # Windows and some shares cannot sync a folder, which holds the file's new name
+    with _where_supported():  # Windows and some shares cannot sync a folder, which holds the file's new name
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             _sync(folder)
@@ -40,8 +42,18 @@ def _sync(descriptor: int) -> None:
     if sys.platform == "darwin":  # there, fsync leaves the data in the drive's cache
         import fcntl
 
-        with suppress(OSError):
+        with _where_supported():
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+@contextmanager
+def _where_supported() -> Iterator[None]:
+    """Systems decline a kind of sync with many different errors. Only those that tell of lost data are raised."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+            raise
 
 
 def as_png(pixels: Pixels) -> bytes:
