@@ -1,5 +1,7 @@
 """Run the atrophy network."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 from scipy.special import expit
@@ -15,6 +17,9 @@ BROAD_SHARE = 0.18
 
 PINHOLE_SHARE = 0.018
 """A hole narrower than this share of the field is closed: 160 µm of a 30° image."""
+
+_remembered_planes = lru_cache(maxsize=2)(scan_planes)
+"""Both looks at the image that is being clicked on, since each move of the mouse asks again."""
 
 
 def predict(model: Model, scan: Scan, prompts: Prompts) -> Array:
@@ -40,7 +45,8 @@ def _look(model: Model, scan: Scan, prompts: Prompts, side: int, turned: bool) -
     to_view = np.linalg.inv(field.to_file(shape))
     clicks = [click.moved(to_view) for click in prompts.clicks]
     outline = None if prompts.outline is None else field.view(prompts.outline * np.uint8(255), shape) / np.float32(255)
-    planes = np.concatenate([scan_planes(scan, shape), prompt_planes(clicks, outline, shape)])
+    image = _remembered_planes(scan, shape) if clicks else scan_planes(scan, shape)
+    planes = np.concatenate([image, prompt_planes(clicks, outline, shape)])
     planes = planes[: model.card.settings["unet"]["inputs"]]
     axes = (-2, -1) if turned else ()
     logits = ready_unet(model).predict(np.flip(planes, axes)[None].copy())
