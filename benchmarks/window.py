@@ -14,6 +14,7 @@ from benchmarks.common import run, scratch, seconds, series_of
 from fundus_viewer import api
 from fundus_viewer.imaging.basics import deepest
 from fundus_viewer.imaging.regions import stroke
+from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.changes import changing
 from fundus_viewer.study.derived import Derived, Purpose
 from fundus_viewer.study.listing import keep_summary, stamp_of
@@ -144,6 +145,26 @@ def mapping() -> None:
         driver.close()
 
 
+def waits() -> None:
+    """For the work of the child process. The reader looks at each import's preview for three seconds."""
+    driver = Driver()
+    driver.window.open_path(study_of(3, 384))
+    driver.settle()
+    for code in ("First", "Second"):
+        folder = scratch()
+        write_series(folder, code, visits=4, size=768, seed=len(code))
+        previewing = seconds(lambda: (driver.drop(folder), driver.dialog))
+        read = time.monotonic() + 3
+        driver.wait(lambda: time.monotonic() > read)
+        importing = seconds(lambda: (driver.press(driver.dialog.ok.text()), driver.settle()))
+        assert (driver.session.result.patient.code, driver.session.result.complete) == (code, True)
+        print(f"{code.lower()} drop of 4 visits: {previewing:.1f} s to the preview, {importing:.1f} s to the results")
+    driver.press("Methods")
+    driver.choose_method("W-net")
+    print(f"the W-net on them: {seconds(lambda: (driver.press('Run on this eye'), driver.settle())):.1f} s")
+    driver.close()
+
+
 def thousand_eyes() -> Path:
     """Copies of one eye with eight visits, as the window leaves them."""
     folder = study_of(8, 768)
@@ -182,4 +203,4 @@ def start() -> None:
 
 if __name__ == "__main__":
     os.environ["XDG_CONFIG_HOME"] = str(scratch())
-    run(start, reading, mapping)
+    run(start, reading, mapping, waits)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from fundus_viewer.cli import main
+from fundus_viewer.execution.child import end_resting_child
 from fundus_viewer.methods.registry import installed
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.store import Study
@@ -121,5 +122,7 @@ def _strangers_package(tmp_path_factory):
 def strangers(_strangers_package, monkeypatch):
     monkeypatch.syspath_prepend(_strangers_package)
     installed.cache_clear()
+    end_resting_child()
     yield
     installed.cache_clear()
+    end_resting_child()

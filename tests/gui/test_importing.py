@@ -1,8 +1,11 @@
+from unittest.mock import patch
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from fundus_viewer.execution.child import Job
 from fundus_viewer.gui.state import folder_watch
 from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.filing import facts_of
@@ -100,8 +103,10 @@ def test_a_watched_folder_from_arrival_to_filing(reader, new_reader, eye, tmp_pa
 def test_an_import_does_not_take_the_screen_from_a_reader_who_has_gone_on(reader, tmp_path):
     write(tmp_path / "new/Q_OD_2024-02-01_IR.png", plain.picture(3))
     reader.drop(tmp_path / "new")
-    reader.press(reader.dialog.ok.text())
-    reader.key("Right")
+    confirm = reader.dialog.ok.text()
+    with patch.object(Job, "messages", return_value=[]):  # however quick the import is, the reader is quicker
+        reader.press(confirm)
+        reader.key("Right")
     reader.settle()
     assert (reader.session.result.patient.code, reader.session.index) == ("P1", 1)
     assert reader.told.startswith("Added 1 image")

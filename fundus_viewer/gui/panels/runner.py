@@ -1,5 +1,6 @@
 """A progress bar with Cancel, for one child process at a time."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,9 @@ from fundus_viewer.execution.child import Job, call_with_study
 from fundus_viewer.gui.widgets import button, label, row, with_properties
 from fundus_viewer.study.store import Study
 
+REDRAW_SECONDS = 0.3
+"""Without a graphics card each move of the bar redraws the whole window, on a core that the work needs."""
+
 
 class Runner(QWidget):
     """Work that the reader asked for takes over from upkeep, and otherwise waits its turn."""
@@ -18,8 +22,10 @@ class Runner(QWidget):
     ended = Signal(bool)
     """With whether the work was completed."""
 
-    def __init__(self) -> None:
+    def __init__(self, alone: bool = False) -> None:
+        """With `alone`, each piece of work has a process to itself."""
         super().__init__()
+        self._alone = alone
         self.job: Job | None = None
         self._done: Callable[[Any], None] | None = None
         self.upkeep = False
@@ -31,6 +37,7 @@ class Runner(QWidget):
         self.setLayout(row(self._stage, self._bar, self.cancel_button))
         self._timer = QTimer(self, interval=40)
         self._timer.timeout.connect(self._poll)
+        self._shown_at = 0.0
         self.hide()
 
     @property
@@ -49,7 +56,7 @@ class Runner(QWidget):
         call = (call_with_study, study.folder, study.reader, function) if study else (function, None)
 
         def begin() -> None:
-            self.job = Job(*call, *arguments)
+            self.job = Job(*call, *arguments, alone=self._alone)
             self._done = done
             self.upkeep = upkeep
             self._show(0, "Starting")
@@ -70,7 +77,7 @@ class Runner(QWidget):
             self.ended.emit(False)
 
     def _stop(self) -> None:
-        if self.job and self.job.running:
+        if self.job:
             self.job.cancel()
         self.job = None
         self._timer.stop()
@@ -79,18 +86,26 @@ class Runner(QWidget):
     def _show(self, fraction: float, stage: str) -> None:
         self._bar.setValue(round(1000 * fraction))
         self._stage.setText(stage)
+        self._shown_at = time.monotonic()
 
     def _poll(self) -> None:
         for kind, value in list(self.job.messages()) if self.job else []:
             if kind == "progress":
-                self._show(*value)
+                self._advance(*value)
             else:
-                done = self._done
-                self._stop()
-                if kind == "failed":
-                    self.failed.emit(value)
-                elif done:
-                    done(value)
-                self.ended.emit(kind == "done")
-                if self._waiting and not self.job:
-                    self._waiting.pop(0)()
+                self._finish(kind == "done", value)
+
+    def _advance(self, fraction: float, stage: str) -> None:
+        if stage != self._stage.text() or time.monotonic() - self._shown_at > REDRAW_SECONDS:
+            self._show(fraction, stage)
+
+    def _finish(self, completed: bool, outcome: Any) -> None:
+        done = self._done
+        self._stop()
+        if not completed:
+            self.failed.emit(outcome)
+        elif done:
+            done(outcome)
+        self.ended.emit(completed)
+        if self._waiting and not self.job:
+            self._waiting.pop(0)()

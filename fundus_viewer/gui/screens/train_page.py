@@ -51,7 +51,7 @@ class TrainPage(QWidget):
         self.labels = LabelsCard()
         self.verdict = VerdictCard(self._adopt_new, self._discard)
         self.versions = VersionsCard(self._use_version, self._export_model)
-        self.runner = Runner()
+        self.runner = Runner(alone=True)  # so each training tries the card anew, and gives its memory back
         self.where = label()
         self.device = DeviceNote(device)
         self.outcome = label()
