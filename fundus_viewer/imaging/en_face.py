@@ -150,5 +150,6 @@ def _refined(template: Array, inside: Mask, view: Array, shift: Affine) -> Affin
         _, back = cv2.findTransformECC(view, template, back, cv2.MOTION_EUCLIDEAN, criteria, inside.view(np.uint8), 3)
     except cv2.error:  # it did not converge
         return shift
-    is_slight = abs(np.degrees(np.arcsin(back[0, 1]))) <= MOST_TURN_DEGREES
+    turn = np.arcsin(back[0, 1])
+    is_slight = abs(float(np.degrees(turn))) <= MOST_TURN_DEGREES
     return np.asarray(np.linalg.inv(np.vstack([back, (0, 0, 1)]))) if is_slight else shift

@@ -121,7 +121,8 @@ def _pigment_score(scan: Array, inner: Array) -> Array:
     _, below = _above_and_below(scan, 70)
     depth_um = ROW_UM * (np.arange(len(scan))[:, None] - inner)
     darkest_above = np.minimum.accumulate(np.where(depth_um > 2 * ROW_UM, band, 1), axis=0)
-    in_fibres = darkest_above > np.minimum(band - 0.12, FIBRES)
+    dip = band - 0.12
+    in_fibres = darkest_above > dip.clip(max=FIBRES)
     outer = np.where((depth_um > THINNEST_UM) & ~in_fibres, band, 0)
     brightest_above = np.roll(np.maximum.accumulate(outer, axis=0), round(CHOROID_UM / ROW_UM), axis=0)
     in_sclera = (brightest_above - 0.55).clip(0) * (depth_um > THINNEST_UM + CHOROID_UM)
@@ -140,7 +141,8 @@ def _best_path(scores: Array) -> Array:
     for column in range(1, columns):
         best = totals[column - 1, :, inside].copy()
         for start, cost in enumerate(costs):
-            np.maximum(best, totals[column - 1, :, start : start + rows] - cost, out=best)
+            reached = totals[column - 1, :, start : start + rows] - cost
+            np.maximum(best, reached, out=best)
         totals[column, :, inside] += best
     path = np.empty((count, columns), int)
     path[:, -1] = totals[-1, :, inside].argmax(axis=1)

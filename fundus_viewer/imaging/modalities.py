@@ -48,7 +48,9 @@ POLISHING_STEPS = 3
 LONGEST_STEP_PX = 2
 
 STRETCHES = np.eye(6).reshape(6, 2, 3)
-SIMILARITIES = np.array([STRETCHES[0] + STRETCHES[4], STRETCHES[1] - STRETCHES[3], STRETCHES[2], STRETCHES[5]])
+_MAGNIFYING = STRETCHES[0] + STRETCHES[4]
+_TURNING = STRETCHES[1] - STRETCHES[3]
+SIMILARITIES = np.array([_MAGNIFYING, _TURNING, STRETCHES[2], STRETCHES[5]])
 """The ways in which a transform may change: any, or only by magnifying, turning and shifting."""
 
 

@@ -140,7 +140,8 @@ def _rim(values: Array) -> Array:
     highest = []
     for angle in np.linspace(0, 2 * np.pi, DIRECTIONS if rows > 1 else 2, endpoint=False):
         corners = reach + np.rint(np.outer(RIM_UM, (np.sin(angle), np.cos(angle))) / GRID_UM).astype(int)
-        highest.append(np.max([padded[y : y + rows, x : x + columns] for y, x in corners], axis=0))
+        shifted = [padded[y : y + rows, x : x + columns] for y, x in corners]
+        highest.append(np.max(shifted, axis=0))
     return np.asarray(np.min(highest, axis=0))
 
 

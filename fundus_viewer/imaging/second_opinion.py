@@ -24,7 +24,8 @@ def with_infrared(probability: Array, infrared: Array, fovea_mm: Array, mm_per_p
     in_doubt = cv2.morphologyEx(unsure.view(np.uint8), cv2.MORPH_OPEN, disk(border_px)).view(bool)
     weight = np.interp(fovea_mm, PIGMENT_MM, (1, 0)) * (dilate(in_doubt, 2 * border_px) & unsure)
     odds = _odds(probability) * _odds(infrared) ** weight
-    return np.asarray(np.where(weight > 0, odds / (1 + odds), probability), np.float32)
+    joint = odds / (1 + odds)
+    return np.where(weight > 0, joint, probability).astype(np.float32)
 
 
 def _odds(probability: Array) -> Array:

@@ -79,7 +79,8 @@ def steady(views: Sequence[VisitView], progress: Progress = silent) -> list[Arra
 
 def _logit(probability: Array) -> Array:
     bounded = probability.clip(1e-3, 1 - 1e-3)
-    return np.asarray(np.log(bounded / (1 - bounded)), np.float32)
+    odds = bounded / (1 - bounded)
+    return np.asarray(np.log(odds), np.float32)
 
 
 def _overruled(logits: Array, corrected: Array) -> tuple[Array, Array]:
@@ -97,7 +98,8 @@ def _lesion_by(votes: Array, may_begin: Mask) -> Array:
     scores[1:] -= ONSET_COST
     scores[~may_begin] = -np.inf
     best = np.maximum(scores.max(axis=0), 0)
-    odds = np.cumsum(np.exp(np.maximum(scores - best, -40)), axis=0)
+    below_best = np.maximum(scores - best, -40)
+    odds = np.exp(below_best).cumsum(axis=0)
     lesion = np.zeros_like(votes)
     lesion.reshape(len(votes), -1)[:, active] = odds / (odds[-1] + np.exp(-np.minimum(best, 40)))
     return lesion

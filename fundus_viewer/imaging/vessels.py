@@ -73,4 +73,7 @@ def _valleys(image: Array, sigma: float) -> Array:
     slope = cv2.magnitude(*(cv2.Sobel(smooth, -1, dx, 1 - dx, scale=sigma / 8) for dx in (0, 1)))
     middle = (xx + yy) / 2
     spread = cv2.magnitude((xx - yy) / 2, xy)
-    return np.asarray(np.maximum(middle + spread - np.abs(middle - spread) * 0.5 - 0.6 * slope, 0))
+    across = middle + spread
+    along = np.abs(middle - spread)
+    strength = across - along * 0.5 - 0.6 * slope
+    return np.asarray(strength.clip(0))

@@ -80,7 +80,8 @@ def _edges(data: pydicom.Dataset, frame: int, fundus_uid: str | None) -> Array:
         raise UserError(TRANSVERSE)
     points = np.array(location.ReferenceCoordinates, float).reshape(-1, 2)[:, ::-1]
     travelled = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-    is_bent = travelled > np.linalg.norm(points[-1] - points[0]) + 1
+    chord = points[-1] - points[0]
+    is_bent = travelled > float(np.linalg.norm(chord)) + 1
     if is_bent or (location.get("OphthalmicImageOrientation") == "NONLINEAR" and len(points) < 3):
         raise UserError(oct.CIRCLE)
     return points[[0, -1]]

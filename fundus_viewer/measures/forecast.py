@@ -311,7 +311,9 @@ def _years_to_fovea(result: SeriesResult, advance: _Advance) -> Estimate | None:
     columns = np.rint(x + sigma * normal).astype(int).clip(0, grid.shape[1] - 1)
     places = np.ix_(rows, columns)
     too_near_mm = DARK_FOVEA_MM * normal.clip(0) if may_be_dark_fovea(result, advance.last) else np.zeros(1)
-    times = (advance.arrival[places][..., None] + too_near_mm / advance.spread.speed[places][..., None]).clip(0)
+    arrival = advance.arrival[places][..., None]
+    speed = advance.spread.speed[places][..., None]
+    times = (arrival + too_near_mm / speed).clip(0)
     low, high = np.quantile(times[..., None] * np.exp(ARRIVAL_ERROR * normal), RANGE).tolist()
     value = max(float(advance.arrival[round(y), round(x)]), 0.0)
     may_have_arrived = lesion.fovea_involved is None

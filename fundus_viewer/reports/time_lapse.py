@@ -125,7 +125,7 @@ class TimeLapse:
 def _line(distance: Array, half_width: float) -> Array:
     """How much of each pixel a smooth line along the border covers."""
     steepness = cv2.magnitude(cv2.Sobel(distance, -1, 1, 0), cv2.Sobel(distance, -1, 0, 1)) / 8
-    away = np.abs(distance) / np.maximum(steepness, 0.2)
+    away = abs(distance) / steepness.clip(0.2)
     return np.asarray((half_width * len(distance) + 0.5 - away).clip(0, 1), np.float32)
 
 

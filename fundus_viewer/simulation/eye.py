@@ -80,7 +80,9 @@ class SimulatedEye:
         inside /= cv2.blur(slope, (3, 3)).clip(0.3, 3)
         atrophy = 0.5 + 0.5 * np.tanh(inside / (0.45 * c.mm_per_px + tissue.border_mm))
         atrophy = np.maximum(atrophy, self._crescent_gain * c.cover(eye.crescent, 0.025))
-        rim = np.exp(np.maximum(np.minimum(np.maximum(inside, eye.crescent), 0) / self._rim_mm, -30))
+        within = np.maximum(inside, eye.crescent)
+        falling = np.minimum(within, 0) / self._rim_mm
+        rim = np.exp(falling.clip(-30))
         image = tissue.healthy + tissue.rim * rim
         image = image + atrophy * (tissue.atrophic - image)
         image += c.cover(eye.disc, tissue.disc_border_mm) * (tissue.disc + DISC_TRANSLUCENCY * tissue.healthy - image)

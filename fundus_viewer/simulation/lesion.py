@@ -47,7 +47,8 @@ def random_lesion(
         stretch = c.log_between(0.85, 1.18)
         onset = cv2.magnitude((x - cx) * stretch, (y - cy) / stretch) - radius
         lobule[onset < first] = number
-        second = np.minimum(second, np.maximum(first, onset))
+        later = np.maximum(first, onset)
+        second = np.minimum(second, later)
         first = np.minimum(first, onset)
     if c.chance(walls):  # they outlast the lobules on both sides
         wall = np.exp(-(np.minimum((second - first) / c.between(0.06, 0.2), 5) ** 2))

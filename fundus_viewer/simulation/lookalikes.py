@@ -52,7 +52,8 @@ def tessellation(c: Canvas) -> Array:
     """The choroid's bright vessels with dark pigment between them, where the retina is thin."""
     first, second = (c.threads(c.between(0.08, 0.2), c.between(0.8, 2.5)) for _ in range(2))
     blend = c.patches(3)
-    pattern = np.maximum(blend * first, (1 - blend) * second) * 2.2 - 0.5
+    stronger = np.maximum(blend * first, (1 - blend) * second)
+    pattern = stronger * 2.2 - 0.5
     return np.asarray(pattern * (0.3 + c.patches(3)) * (1 - c.between(0.3, 1) * c.blob((0, 0), 2)))
 
 

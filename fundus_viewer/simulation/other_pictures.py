@@ -117,4 +117,6 @@ def _front_of_eye(c: Canvas) -> Array:
     image: Array = np.full((c.size, c.size, 3), c.between(0.5, 0.95), np.float32)
     for cover, colour in parts:
         image = image + cover[..., None] * (colour - image)
-    return np.asarray(image * (1 + 0.15 * c.noise(c.span / 2))[..., None])
+    light = 1 + 0.15 * c.noise(c.span / 2)
+    lit: Array = image * light[..., None]
+    return lit

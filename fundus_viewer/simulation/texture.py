@@ -70,7 +70,9 @@ class Canvas:
         return np.asarray(cv2.magnitude(across * oval**0.5, along / oval**0.5))
 
     def blob(self, point: Point, radius: float) -> Array:
-        return np.asarray(np.exp(np.maximum(-((self.distance(point) / radius) ** 2), -30)))
+        radii = self.distance(point) / radius
+        exponent = np.maximum(-(radii**2), -30)
+        return np.asarray(np.exp(exponent))
 
     def cover(self, inside_by: Array, softness: float | Array = 0.0) -> Array:
         """How much of each pixel a region covers, from the distance inside its border."""

@@ -90,7 +90,8 @@ def _quick_features(image: Array) -> Array:
 
 def _standardised(planes: Array) -> Array:
     centred = planes - planes.mean(axis=(1, 2), keepdims=True)
-    return np.asarray(centred / (planes.std(axis=(1, 2), keepdims=True) + 1e-6))
+    spread = planes.std(axis=(1, 2), keepdims=True) + 1e-6
+    return np.asarray(centred / spread)
 
 
 def _memberships(features: Array, classes: int) -> Array:

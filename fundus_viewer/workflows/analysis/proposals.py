@@ -168,7 +168,8 @@ class Proposer:
         rows, columns = np.indices(shape)
         fovea_mm = mm_per_px * np.hypot(columns - x, rows - y)
         settled = with_infrared(unit_range(planes[0]), sample(its_view, to_its_view, shape, 0.5), fovea_mm, mm_per_px)
-        return np.asarray(np.rint(255 * settled[None]), np.uint8)
+        levels = np.rint(255 * settled)
+        return np.asarray(levels[None], np.uint8)
 
     def _disc_donors(self) -> dict[int, int]:
         """Where the method has missed the disc, it is taken from the first visit in which it was found."""

@@ -58,7 +58,8 @@ def prompt_planes(clicks: Sequence[Click], outline: Array | None, shape: tuple[i
     for click in clicks:
         distance = distance_from(click, shape)
         plane = planes[0 if click.inside else 1]
-        np.maximum(plane, 3 * _falling(distance, 4) + 1.5 * _falling(distance, 25), out=plane)
+        peak = 3 * _falling(distance, 4) + 1.5 * _falling(distance, 25)
+        np.maximum(plane, peak, out=plane)
     if outline is not None:
         planes[2] = 2 * outline - 1
     planes[3] = (2 if clicks[-1].inside else -2) * _falling(distance, 12)

@@ -49,7 +49,9 @@ def _with_halo(c: Canvas, image: Array, disc: Array, radius: float) -> Array:
     """Soft, and pale or pigmented. It is no crescent."""
     halo = np.exp(-np.minimum((distance_to(disc > 0.5) / (radius * c.between(0.1, 0.6))) ** 2, 30)) * (1 - disc)
     shade = c.between(-0.15, 0.35) * c.rng.uniform((0.2, 0.7, 0.7), (1, 1, 1.8)).astype(np.float32)
-    return np.asarray(np.minimum(image * np.exp((halo * (0.3 + c.patches(1.2)))[..., None] * shade), 1))
+    patchy = halo * (0.3 + c.patches(1.2))
+    shaded = image * np.exp(patchy[..., None] * shade)
+    return np.asarray(shaded.clip(max=1))
 
 
 def _darker(c: Canvas, image: Array, disc: Array, crescent: Array, radius: float) -> Array:

@@ -23,7 +23,8 @@ def look(model: Model, scan: Scan, window: Window) -> Array:
     planes = window_planes(scan, window)
     logits = ready_unet(model).predict(np.stack([planes, planes[:, ::-1, ::-1]]))
     mean = (logits[0] + logits[1, :, ::-1, ::-1]) / 2
-    return np.asarray(np.where(planes[-1] > 0, mean, -8))
+    in_field = planes[-1] > 0
+    return np.asarray(np.where(in_field, mean, -8))
 
 
 def find(model: Model, scan: Scan) -> tuple[Window, Array] | None:

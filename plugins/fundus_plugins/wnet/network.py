@@ -118,7 +118,8 @@ def learn_outlines(examples: Sequence[Example], start: Model, training: Training
     for example in (example for example in examples if example.outline is not None):
         mapped = np.isin(range(count), lesion_classes(start.card.mappings, example.scan.modality, count))
         planes = [_input(example.scan)[None], example.targets(SHAPE)]
-        samples.append(np.concatenate([*planes, np.broadcast_to(mapped[:, None, None], (count, *SHAPE))]))
+        planes.append(np.broadcast_to(mapped[:, None, None], (count, *SHAPE)))
+        samples.append(np.concatenate(planes))
     pool = Pool(samples, device)
 
     def loss(batch: Tensor) -> Tensor:
