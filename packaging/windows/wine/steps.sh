@@ -9,7 +9,7 @@ program=$profile/AppData/Local/Programs/FundusViewer
 shortcut="$profile/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Fundus Viewer.lnk"
 results=$profile/Documents/Results
 clinic="$profile/Documents/Fundus Viewer/Clinic"
-core_tests=(tests/test_{analyse,deletion,exports,folders,formats,kills,letter,measures,migration,oct,sheets,study}.py)
+core_tests=(tests/test_{analyse,child,deletion,exports,folders,formats,kills,letter,measures,migration,oct,sheets,study}.py)
 export PYTHONPATH='Z:\trial\test-packages'  # which the Start menu and the command must ignore
 cd /trial/checkout
 
