@@ -353,6 +353,16 @@ def test_a_share_that_cannot_sync_a_folder_is_written_to(refusal, tmp_path, monk
     assert (tmp_path / "file").read_bytes() == b"content"
 
 
+def test_a_lost_image_comes_back_from_its_original_with_its_signature(visits, study, cli, tmp_path):
+    sign(study, visits[1])
+    before = result_of(study, visits[0])
+    study.pixels.path(visits[1].pixels).unlink()
+    assert "Restored 1 image" in cli("import", tmp_path / "P", "--study", study.folder)
+    assert "whole" in cli("check", study.folder)
+    assert result_of(study, visits[0]) == before
+    assert "Restored" not in cli("import", tmp_path / "P", "--study", study.folder)
+
+
 def test_a_folder_that_cannot_be_written_to_is_named(analyse, tmp_path):
     (tmp_path / "out/.fundus-viewer-output").mkdir(parents=True)
     assert "could not be written" in analyse(plain.write_eye(tmp_path / "in"), status=2)

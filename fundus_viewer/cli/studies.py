@@ -36,6 +36,8 @@ def import_images(
         if any(series.eye is None for series in opened.all_series()):
             say("Images of an unknown eye stand alone; to join them, import again with --eye.", error=True)
     say(f"Added {words.quantity(outcome.added, 'image')} to {study}; it had {outcome.known:,} already.")
+    if outcome.restored:
+        say(f"Restored {words.quantity(outcome.restored, 'image')} that it had lost.")
     injections = outcome.injections + outcome.known_injections
     if injections:
         say(f"Added {words.quantity(outcome.injections, 'injection')}; it had {outcome.known_injections:,} already.")

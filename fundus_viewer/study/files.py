@@ -115,7 +115,10 @@ class PixelFiles(_HashedFiles):
         content = np.fromfile(self.path(name), np.uint8)
         pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if content.size else None
         if pixels is None:
-            raise UserError(f"The study's image {self.path(name)} is damaged; restore it from a backup.")
+            raise UserError(
+                f"The study's image {self.path(name)} is damaged; remove that file and import its original again, "
+                "or restore it from a backup."
+            )
         pixels = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
         pixels.flags.writeable = False
         return pixels

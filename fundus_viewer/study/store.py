@@ -193,6 +193,10 @@ class Study:
     def visits_with(self, pixels: str) -> list[Visit]:
         return self._database.select(Visit, "pixels = ? ORDER BY id", pixels)
 
+    def has_lost(self, pixels: str) -> bool:
+        """Whether a visit names an image whose file is gone."""
+        return not self.pixels.path(pixels).exists() and bool(self.visits_with(pixels))
+
     def siblings(self, series: Series) -> list[Series]:
         """The same eye in its other modalities. An unknown eye has none."""
         same_eye = "patient = ? AND id != ? AND json_extract(record, '$.eye') = ?"

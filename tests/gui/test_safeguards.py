@@ -63,7 +63,7 @@ def test_a_mistyped_year_is_mended_in_one_click_and_the_fellow_eye_is_analysed_u
     assert (str(reader.session.visit.date), reader.session.result.flags) == (last, ())
 
 
-def test_an_unreadable_image_is_shown_blank_under_its_own_name(new_reader, analysed):
+def test_an_unreadable_image_is_shown_blank_under_its_own_name_until_it_is_dropped_again(new_reader, analysed, eye):
     analysed.pixels.path(analysed.visit(2).pixels).unlink()
     reader = new_reader()
     reader.open(analysed.folder)
@@ -73,6 +73,10 @@ def test_an_unreadable_image_is_shown_blank_under_its_own_name(new_reader, analy
     assert reader.space.results.area.value.text() == f"{reader.session.current.area_mm2:.2f} mm²"
     reader.key("S")
     assert "signed" not in statuses(reader)
+    reader.drop(eye.images)
+    reader.wait(lambda: reader.told == "Restored 1 image that the study had lost.")
+    reader.settle()
+    assert (pane.canvas.layers.image.data.any(), "cannot be read" in pane.legend.text()) == (True, False)
     reader.press("Patients")
     assert reader.window.screens.shows_list
 

@@ -74,6 +74,8 @@ class Importing:
         sentences = []
         if outcome.added and not is_shown:
             sentences.append(f"Added {words.quantity(outcome.added, 'image')}; see the list of patients.")
+        if outcome.restored:
+            sentences.append(f"Restored {words.quantity(outcome.restored, 'image')} that the study had lost.")
         if outcome.injections:
             sentences.append(f"Added {words.quantity(outcome.injections, 'injection')}.")
         if problems:

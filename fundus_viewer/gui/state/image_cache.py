@@ -24,7 +24,10 @@ from fundus_viewer.workflows.review.corrections import with_findings
 BUDGET_PX = 300_000_000
 """Summed over all that is kept."""
 
-UNREADABLE = "This image cannot be read. Check that the study's disk is connected, or restore it from a backup."
+UNREADABLE = (
+    "This image cannot be read. Check that the study's disk is connected. "
+    "If the image is lost, import it again or restore a backup."
+)
 LEAST_KEPT = 8
 PLANES_PX = 512 * 512
 LINES_PX = 100_000

@@ -41,6 +41,8 @@ class Imported:
     visits: list[int] = field(default_factory=list)
     """The new ones."""
     known: int = 0
+    restored: int = 0
+    """How many of the known ones had lost their file in the study."""
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     injections: int = 0
@@ -58,6 +60,13 @@ class Imported:
     @property
     def first_added(self) -> int | None:
         return self.visits[0] if self.visits else None
+
+
+class _Read(NamedTuple):
+    outcomes: list[Found | Problem | Skipped]
+    octs: dict[str, Oct]
+    """By file."""
+    restored: int
 
 
 class _Update(NamedTuple):
@@ -97,8 +106,8 @@ def import_input(
     progress: Progress = silent,
 ) -> Imported:
     """`hashes` has the pixels that each file was confirmed with, since a device may have written over it since."""
-    outcomes, octs = _read(study, source, typed, confirmed, hashes or {}, progress)
-    imported = _file(study, source, outcomes, octs, confirmed, mirror)
+    outcomes, octs, restored = _read(study, source, typed, confirmed, hashes or {}, progress)
+    imported = replace(_file(study, source, outcomes, octs, confirmed, mirror), restored=restored)
     if mirror and not (imported.added or imported.known):
         return imported
     return replace(imported, skipped=volumes.import_dicom_scans(study, source, imported.skipped))
@@ -151,9 +160,16 @@ def _read(
     confirmed: Mapping[str, Facts] | None,
     hashes: Mapping[str, str],
     progress: Progress,
-) -> tuple[list[Found | Problem | Skipped], dict[str, Oct]]:
-    """The outcomes, and each file's OCT. Pixels and volumes are on the study's disk before any record names them."""
+) -> _Read:
+    """Pixels and volumes are on the study's disk before any record names them."""
     octs = {}
+    restored = set()
+
+    def restore(image: Found | Problem | Skipped) -> Found | Problem | Skipped:
+        if isinstance(image, Found) and image.pixels is not None and study.has_lost(image.hash):
+            study.pixels.add(image.pixels, image.hash)
+            restored.add(image.hash)
+        return image
 
     def stored(image: Found | Problem | Skipped) -> Found | Problem | Skipped:
         if isinstance(image, Found) and hashes.get(image.file, image.hash) != image.hash:
@@ -167,7 +183,8 @@ def _read(
         return replace(image, pixels=None, volume=None)
 
     outcomes = read_input(source, typed, partial(recall, study), study.notes.day_first, progress)
-    return list(in_threads(stored, outcomes)), octs
+    kept = list(in_threads(stored, map(restore, outcomes)))  # `restore` asks the database, so it stays on this thread
+    return _Read(kept, octs, len(restored))
 
 
 def _source(study: Study, image: Found) -> Source:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from fundus_viewer.importing.reading import Found, Remembered
+from fundus_viewer.importing.records import Image
 from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.patients import folded
 from fundus_viewer.study.records import Visit
@@ -11,8 +12,13 @@ from fundus_viewer.study.store import Study
 
 
 def recall(study: Study, stamp: str) -> Remembered | None:
+    """None too if the study has lost one of the file's images, so that it is read again."""
     record = study.recall_file(stamp)
-    return None if record is None else Remembered.model_validate_json(record)
+    if record is None:
+        return None
+    remembered = Remembered.model_validate_json(record)
+    names = [image.hash for image in remembered.images if isinstance(image, Image)]
+    return None if any(study.has_lost(name) for name in names) else remembered
 
 
 def recognise(study: Study, images: Sequence[Found], mirror: bool) -> dict[str, Visit]:
