@@ -41,6 +41,17 @@ class Thumbnails(QObject):
         self._timer.stop()
         self._thread.shutdown(wait=False, cancel_futures=True)
 
+    def try_again(self) -> None:
+        """Make anew those that could not be read, and those under way, whose failure may be yet to arrive."""
+        failed = [key for key, picture in self._kept.items() if picture is None]
+        begun = [key for key, future in self._waiting.items() if future.running() or future.done()]
+        for key in failed:
+            del self._kept[key]
+        for key in begun:
+            del self._waiting[key]
+        if failed or begun:
+            self.arrived.emit()
+
     def of_image(self, pixels: str, modality: Modality) -> QPixmap | None:
         return self.get(pixels, lambda: _thumbnail(self._files, pixels, modality))
 

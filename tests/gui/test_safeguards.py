@@ -1,5 +1,7 @@
 """What the window asks, offers and lets a reader take back."""
 
+from functools import partial
+
 import pytest
 from PySide6.QtWidgets import QLabel, QLineEdit, QTableWidget
 
@@ -73,10 +75,15 @@ def test_an_unreadable_image_is_shown_blank_under_its_own_name_until_it_is_dropp
     assert reader.space.results.area.value.text() == f"{reader.session.current.area_mm2:.2f} mm²"
     reader.key("S")
     assert "signed" not in statuses(reader)
+    assert pane.legend.width() > pane.legend.height()
+    thumbnails = reader.window.screens.thumbnails
+    thumbnail = partial(thumbnails.of_image, reader.session.visit.pixels, reader.session.series.modality)
+    reader.wait(lambda: thumbnail() is None and not thumbnails.busy)
     reader.drop(eye.images)
     reader.wait(lambda: reader.told == "Restored 1 image that the study had lost.")
     reader.settle()
     assert (pane.canvas.layers.image.data.any(), "cannot be read" in pane.legend.text()) == (True, False)
+    reader.wait(lambda: thumbnail() is not None)
     reader.press("Patients")
     assert reader.window.screens.shows_list
 

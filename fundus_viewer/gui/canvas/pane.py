@@ -17,6 +17,9 @@ from fundus_viewer.imaging.display import outline_colours
 from fundus_viewer.reports import words
 from fundus_viewer.workflows.review.oct import why_no_volume
 
+NOTE_WIDTH_PX = 220
+"""It fits the smallest pane. Left to itself, Qt wraps a note after nearly every word."""
+
 
 def _mark(colour: Rgb, text: str, sign: str = "▬") -> str:
     return f"<span style='color: rgb{tuple(colour)}'>{sign}</span> {html.escape(text)}"
@@ -47,6 +50,7 @@ class Pane:
         note = self.display.fault or note
         lines = [html.escape(note)] if note else self._legend_lines()
         self.legend.setWordWrap(bool(note))
+        self.legend.setMinimumWidth(NOTE_WIDTH_PX if note else 1)
         self.legend.setText("<br>".join(lines))
         self.legend.setVisible(bool(lines))
 

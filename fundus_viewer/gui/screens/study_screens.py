@@ -100,6 +100,7 @@ class StudyScreens(QStackedWidget):
         self.study.close()
 
     def list_changed(self) -> None:
+        self.thumbnails.try_again()
         self._list_is_old = not self.shows_list
         if self.shows_list:
             self.patients.read_again()
