@@ -13,6 +13,13 @@ from fundus_viewer.gui.application import create_window
 LEFT = Qt.MouseButton.LeftButton
 
 
+def hover_over(widget, place):
+    """QTest would move the screen's pointer instead, which does nothing if an earlier test has left it there."""
+    nothing = Qt.MouseButton.NoButton
+    move = QMouseEvent(QEvent.Type.MouseMove, place, place, nothing, nothing, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(widget, move)
+
+
 class Driver:
     def __init__(self, name="Reader A"):
         """Without a name, the window will ask for one."""
@@ -159,10 +166,7 @@ class Driver:
 
     def hover(self, point, canvas=None):
         canvas = canvas or self.canvas
-        place = canvas.on_screen(point)
-        nothing = Qt.MouseButton.NoButton
-        move = QMouseEvent(QEvent.Type.MouseMove, place, place, nothing, nothing, Qt.KeyboardModifier.NoModifier)
-        QApplication.sendEvent(canvas.surface, move)
+        hover_over(canvas.surface, canvas.on_screen(point))
 
     def drag(self, *points, canvas=None, then=lambda: None):
         """Over the canvas, through points of its visit. One point is a click. `then` runs before the release."""

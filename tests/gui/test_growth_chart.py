@@ -1,7 +1,11 @@
+import pytest
 from PySide6.QtCore import QPoint, Qt
 
 from fundus_viewer.gui.panels.growth_chart import GrowthChart
 from fundus_viewer.reports.chart import Chart, Spot
+from tests.gui.driver import hover_over
+
+pytestmark = pytest.mark.xdist_group("one screen")
 
 SPOTS = tuple(Spot(737_000 + 365 * n, 2.0 + n, 10 + n, f"<b>Visit {n}") for n in range(4))
 
@@ -31,8 +35,8 @@ def test_it_reads_out_marks_and_greys_itself(qtbot):
     before = widget.grab().toImage()
     widget.mark(11)
     marked = widget.grab().toImage()
-    qtbot.mouseMove(widget, widget.place_of(13).toPoint())
-    qtbot.waitUntil(lambda: bool(widget.readout) and widget.readout.text == "<b>Visit 3")
+    hover_over(widget, widget.place_of(13))
+    assert widget.readout.text == "<b>Visit 3"
     widget.set_updating(True)
     assert widget.readout is None
     assert before != marked != widget.grab().toImage()
