@@ -64,8 +64,8 @@ class Driver:
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, self.told
-            QTest.qWait(10)
-            time.sleep(0.01)  # lets the window's background threads run
+            QTest.qWait(1)
+            time.sleep(0.02)  # qWait keeps a core busy, and the window's background threads waiting
 
     def settle(self):
         """Until the window has nothing more to do by itself."""
