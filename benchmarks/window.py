@@ -64,11 +64,16 @@ def study_of(visits: int, size: int, method: str | None = None) -> Path:
     return out / "study"
 
 
+def pause(driver: Driver, duration: float) -> None:
+    """In seconds. The window goes on working meanwhile."""
+    end = time.monotonic() + duration
+    driver.wait(lambda: time.monotonic() > end)
+
+
 def opened(study: Path) -> Driver:
     driver = Driver()
     driver.open(study)
-    calm = time.monotonic() + 5  # for the images to load ahead, and torch behind them
-    driver.wait(lambda: time.monotonic() > calm)
+    pause(driver, 5)  # for the images to load ahead, and torch behind them
     return driver
 
 
@@ -130,8 +135,7 @@ def reading() -> None:
     driver.wait(driver.space.train.learn.isEnabled)
     driver.press("Learn from my corrections")
     driver.press("Reading")
-    learning = time.monotonic() + 15
-    driver.wait(lambda: time.monotonic() > learning)
+    pause(driver, 15)
     print(f"a step while training: {in_ms(steps(driver))}")
     driver.close()
 
@@ -154,8 +158,7 @@ def waits() -> None:
         folder = scratch()
         write_series(folder, code, visits=4, size=768, seed=len(code))
         previewing = seconds(lambda: (driver.drop(folder), driver.dialog))
-        read = time.monotonic() + 3
-        driver.wait(lambda: time.monotonic() > read)
+        pause(driver, 3)
         importing = seconds(lambda: (driver.press(driver.dialog.ok.text()), driver.settle()))
         assert (driver.session.result.patient.code, driver.session.result.complete) == (code, True)
         print(f"{code.lower()} drop of 4 visits: {previewing:.1f} s to the preview, {importing:.1f} s to the results")
