@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QSettings
@@ -6,6 +7,14 @@ from PySide6.QtCore import QSettings
 from fundus_viewer.cli.window import has_display
 from fundus_viewer.workflows.desktop import locations
 from tests.gui.driver import Driver
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Windows on one screen take the focus from each other, so one process runs all of this folder's tests."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.xdist_group("one screen"))
 
 
 def pytest_runtest_setup():

@@ -8,8 +8,6 @@ from fundus_viewer.gui.canvas.b_scan import BScanView
 from fundus_viewer.simulation.oct import raster
 from fundus_viewer.workflows.review.oct import PlacedVolume
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 LEFT = Qt.MouseButton.LeftButton
 Y, X = np.indices((300, 300))
 LESION = np.hypot(X - 149.5, Y - 149.5) < 40

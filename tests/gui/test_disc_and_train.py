@@ -16,8 +16,6 @@ from tests.helpers import write
 from tests.test_disc import box_around, photograph
 from tests.test_training import correct, generous
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 def fine_tune_briefly(*arguments, **callbacks):
     """It runs in the window's child. What a full training achieves is tested without the window."""

@@ -10,8 +10,6 @@ from fundus_viewer.gui.canvas.tools import Brush
 from fundus_viewer.imaging.basics import deepest, region_at
 from fundus_viewer.imaging.display import smooth_borders
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 def area(reader):
     return reader.session.current.area_mm2

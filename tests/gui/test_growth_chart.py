@@ -1,11 +1,8 @@
-import pytest
 from PySide6.QtCore import QPoint, Qt
 
 from fundus_viewer.gui.panels.growth_chart import GrowthChart
 from fundus_viewer.reports.chart import Chart, Spot
 from tests.gui.driver import hover_over
-
-pytestmark = pytest.mark.xdist_group("one screen")
 
 SPOTS = tuple(Spot(737_000 + 365 * n, 2.0 + n, 10 + n, f"<b>Visit {n}") for n in range(4))
 

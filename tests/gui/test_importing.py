@@ -1,6 +1,5 @@
 from unittest.mock import patch
 
-import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
@@ -13,8 +12,6 @@ from fundus_viewer.workflows.analysis.renew import is_up_to_date
 from fundus_viewer.workflows.ingest import watching
 from tests import exports, plain
 from tests.helpers import DATA, needs_data, write
-
-pytestmark = pytest.mark.xdist_group("one screen")
 
 MOST_ACTIONS = 9
 

@@ -16,8 +16,6 @@ from fundus_viewer.study.store import Study
 from tests import plain
 from tests.test_letter import page_texts
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 LEFT = Qt.MouseButton.LeftButton
 
 

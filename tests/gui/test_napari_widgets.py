@@ -12,8 +12,6 @@ from fundus_viewer.methods import Method, Parameters, Target
 from fundus_viewer.methods.registry import installed
 from tests import plain
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 class Levels(Method[Parameters]):
     name = title = summary = "levels"

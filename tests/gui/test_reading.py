@@ -18,8 +18,6 @@ from fundus_viewer.study.frames import move
 from fundus_viewer.workflows.review import facts
 from tests.gui.driver import LEFT
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 def area(reader):
     return reader.session.current.area_mm2

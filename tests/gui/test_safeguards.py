@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import pytest
 from PySide6.QtWidgets import QLabel, QLineEdit, QTableWidget
 
 from fundus_viewer.imaging.basics import deepest
@@ -11,8 +10,6 @@ from fundus_viewer.study.flags import Flag
 from fundus_viewer.study.listing import listings
 from fundus_viewer.workflows.analysis.results import series_result
 from tests.helpers import all_bytes, edit_sheet
-
-pytestmark = pytest.mark.xdist_group("one screen")
 
 
 def statuses(reader):

@@ -22,8 +22,6 @@ from fundus_viewer.workflows.review.corrections import plain_scan
 from fundus_viewer.workflows.training import acceptance
 from tests import plain
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 def model_of(level):
     return Model(Card(method="atrophy-net"), {"level": np.array([level], np.float32)})
@@ -50,7 +48,6 @@ class HeldJob:
 
     def __init__(self, function, *arguments, **_):
         self.work = lambda: function(*arguments, progress=silent)
-        self.running = True
         self.sent = []
 
     def finish(self):
@@ -64,7 +61,7 @@ class HeldJob:
             yield self.sent.pop(0)
 
     def cancel(self):
-        self.running = False
+        self.sent.clear()
 
 
 @pytest.fixture

@@ -9,8 +9,6 @@ from fundus_viewer.study import changes
 from fundus_viewer.study.records import Course, Injection, Treatment
 from fundus_viewer.workflows.review import facts
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 @pytest.fixture
 def opened(reader):

@@ -12,8 +12,6 @@ from fundus_viewer.simulation.folders import write_series
 from fundus_viewer.study.frames import move
 from tests.gui.driver import LEFT
 
-pytestmark = pytest.mark.xdist_group("one screen")
-
 
 def test_reading_autofluorescence_with_infrared_and_its_b_scans(new_reader, tmp_path):
     write_series(tmp_path / "in", visits=2, size=384, with_faf=True, b_scans=25)
